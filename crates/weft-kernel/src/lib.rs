@@ -1,0 +1,12 @@
+//! What both sides of the compiler boundary know: signatures, ranges, requests and calling
+//! conventions. Everything here is plain data, and nothing here links LLVM.
+
+pub mod abi;
+pub mod frame;
+pub mod image;
+pub mod language;
+pub mod options;
+pub mod protocol;
+pub mod range;
+pub mod signature;
+pub mod variant;

@@ -1,0 +1,29 @@
+//! Build options after parsing.
+
+use serde::{Deserialize, Serialize};
+
+/// A version of OpenCL C, as `-cl-std` names it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Standard {
+    /// `CL1.0`
+    V1_0,
+    /// `CL1.1`
+    V1_1,
+    /// `CL1.2`, which the specification makes the default.
+    #[default]
+    V1_2,
+    /// `CL2.0`
+    V2_0,
+    /// `CL3.0`
+    V3_0,
+}
+
+/// The options of one compilation. Text is bytes, as paths and macros need not be UTF-8.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CompileOptions {
+    /// The language version.
+    pub standard: Standard,
+    /// Whole clang arguments in the user's order: `-DNAME=VALUE`, `-UNAME`, `-IFOLDER`, `-w`,
+    /// `-Werror` and those `-cl-` options that change what the front end emits.
+    pub arguments: Vec<Vec<u8>>,
+}

@@ -1,0 +1,130 @@
+//! Requests to the compiler process and its replies.
+//!
+//! The process reads [`Request`] frames from standard input and answers each with one [`Reply`]
+//! frame on standard output. It exits when its input ends. Both ends come from one build, so
+//! these layouts are free to change; nothing here is a stored format.
+
+use crate::options::CompileOptions;
+use crate::signature::KernelInfo;
+use crate::variant::{CpuCode, Variant};
+use serde::{Deserialize, Serialize};
+
+/// The file name of the compiler's executable, which lies beside the driver.
+pub const COMPILER_NAME: &str = "weft-compiler";
+
+/// Portable IR: target-neutral LLVM bitcode whose calls to built-ins are still unresolved.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bitcode(#[serde(with = "serde_bytes")] pub Vec<u8>);
+
+/// A header passed to `clCompileProgram`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Header {
+    /// The name that `#include` uses.
+    pub name: Vec<u8>,
+    /// Its text.
+    #[serde(with = "serde_bytes")]
+    pub text: Vec<u8>,
+}
+
+/// OpenCL C and all that its compilation depends on, except files.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Source {
+    /// The program's text.
+    #[serde(with = "serde_bytes")]
+    pub text: Vec<u8>,
+    /// In-memory headers. Of two with one name the first counts.
+    pub headers: Vec<Header>,
+    /// The parsed options.
+    pub options: CompileOptions,
+}
+
+/// What a compilation or a link produces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Goal {
+    /// A compiled object or a library: symbols may be undefined, and no kernels are listed.
+    Linkable,
+    /// An executable: every symbol is defined and every kernel is listed.
+    Executable,
+}
+
+/// One job for the compiler.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// Compiles source. The answer is [`Reply::Built`] or [`Reply::Failed`].
+    Compile {
+        /// What to compile.
+        source: Source,
+        /// What to make of it.
+        goal: Goal,
+        /// The folder that relative paths start from, or nothing if the application has none.
+        directory: Option<Vec<u8>>,
+    },
+    /// Links one or more modules. The answer is [`Reply::Built`] or [`Reply::Failed`].
+    Link {
+        /// What to link.
+        inputs: Vec<Bitcode>,
+        /// What to make of them.
+        goal: Goal,
+    },
+    /// Generates code for this machine's CPU. The answer is [`Reply::Cpu`] or [`Reply::Failed`].
+    Cpu {
+        /// An executable's IR.
+        program: Bitcode,
+        /// The kernel, and what its code may assume.
+        variant: Variant,
+    },
+}
+
+/// The answer to a [`Request`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Reply {
+    /// A compiled or linked program.
+    Built {
+        /// The program.
+        program: Built,
+        /// What it depends on outside the request, or nothing if it must not be cached because
+        /// it depends on the clock.
+        files: Option<Vec<FileUse>>,
+    },
+    /// Machine code for one kernel.
+    Cpu {
+        /// How to call it.
+        code: CpuCode,
+        /// An ELF shared object that exports [`CpuCode::symbol`].
+        #[serde(with = "serde_bytes")]
+        object: Vec<u8>,
+    },
+    /// The job failed, for the reason in this log.
+    Failed(String),
+}
+
+/// A compiled or linked program.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Built {
+    /// Its portable IR.
+    pub bitcode: Bitcode,
+    /// An executable's kernels, in source order.
+    pub kernels: Vec<KernelInfo>,
+    /// The warnings.
+    pub log: String,
+}
+
+/// A path that the preprocessor looked at. A cached result holds while each looks the same.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileUse {
+    /// The path, absolute or relative to the application's folder.
+    pub path: Vec<u8>,
+    /// What was there.
+    pub found: Found,
+}
+
+/// What the preprocessor found at a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Found {
+    /// Nothing that could be read.
+    Nothing,
+    /// A folder.
+    Folder,
+    /// A file whose content has this BLAKE3 hash.
+    File([u8; 32]),
+}

@@ -1,0 +1,86 @@
+//! What a kernel takes and what it needs in order to run.
+
+use crate::image::ImageKind;
+use serde::{Deserialize, Serialize};
+
+/// One kernel of a linked program.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KernelInfo {
+    /// The function's name in the source.
+    pub name: String,
+    /// Its parameters, in order.
+    pub params: Vec<Param>,
+    /// The text of `CL_KERNEL_ATTRIBUTES`.
+    pub attributes: String,
+    /// The `reqd_work_group_size` attribute.
+    pub required_group: Option<[u32; 3]>,
+    /// Bytes of `local` variables that the kernel declares, without its `local` arguments.
+    pub local_bytes: u64,
+    /// Bytes of private variables that one work-item declares.
+    pub private_bytes: u64,
+    /// How much the kernel depends on the shape of its work-group.
+    pub group_use: GroupUse,
+    /// Whether the kernel can call `printf`.
+    pub prints: bool,
+}
+
+/// How much a kernel depends on the shape of its work-group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum GroupUse {
+    /// Every local size gives the same result.
+    None,
+    /// It asks for local ids, local sizes or group ids, but its work-items are independent.
+    Queries,
+    /// Its work-items share local memory or meet at barriers.
+    Cooperates,
+}
+
+/// One kernel parameter.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Param {
+    /// The text of `CL_KERNEL_ARG_NAME`.
+    pub name: String,
+    /// The text of `CL_KERNEL_ARG_TYPE_NAME`.
+    pub type_name: String,
+    /// What an argument must be.
+    pub kind: ParamKind,
+    /// Whether it points to `const` or `constant` data.
+    pub is_const: bool,
+    /// Whether it is a `restrict` pointer.
+    pub is_restrict: bool,
+    /// Whether it points to `volatile` data.
+    pub is_volatile: bool,
+}
+
+/// What an argument must be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ParamKind {
+    /// A scalar, vector or structure passed by value.
+    Value {
+        /// Its size in bytes. A three-component vector takes the room of four.
+        size: u32,
+        /// Its alignment in bytes.
+        align: u32,
+    },
+    /// A pointer to `global` memory.
+    Global,
+    /// A pointer to `constant` memory.
+    Constant,
+    /// A pointer to `local` memory.
+    Local,
+    /// An image of the given shape and access qualifier.
+    Image(ImageKind, ImageAccess),
+    /// A sampler.
+    Sampler,
+}
+
+/// The access qualifier of an image parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ImageAccess {
+    /// `read_only`
+    Read,
+    /// `write_only`
+    Write,
+    /// `read_write`
+    ReadWrite,
+}

@@ -1,0 +1,87 @@
+//! The identity of generated code, and what the compiler reports about it.
+
+use crate::image::{ImageFormat, Sampler};
+use serde::{Deserialize, Serialize};
+
+/// The most work-items that run together in SIMD lanes. Every gang width divides it.
+pub const MAX_WIDTH: u32 = 64;
+
+/// Ids and memory objects below this size make a launch [`Variant::narrow`].
+pub const NARROW_LIMIT: u64 = (1 << 31) - (1 << 20);
+
+/// A kernel and all that its code may assume. Code generation reads nothing else, besides the
+/// program and the host's instruction set.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Variant {
+    /// The kernel's index among the program's kernels.
+    pub kernel: u32,
+    /// The local size, or nothing for code that takes any.
+    pub local: Option<[u32; 3]>,
+    /// The class of the global size in each dimension. [`Extent::Ragged`] suits every launch, and
+    /// is the one to give for a kernel whose work-items cooperate.
+    pub extents: [Extent; 3],
+    /// Every global id and the size of every memory object that the kernel is given are below
+    /// [`NARROW_LIMIT`]. For an SVM pointer the object is its whole allocation.
+    pub narrow: bool,
+    /// No two pointer or image arguments share a byte, and the kernel can reach no other
+    /// `global` memory.
+    pub disjoint: bool,
+    /// The format of each image argument, in order.
+    pub formats: Vec<ImageFormat>,
+    /// Each sampler argument, in order.
+    pub samplers: Vec<Sampler>,
+    /// Whether to run work-items in SIMD lanes.
+    pub vectorise: Vectorise,
+}
+
+/// The class of a global size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Extent {
+    /// Too few work-items to fill SIMD lanes.
+    Short,
+    /// Any number.
+    Ragged,
+    /// A multiple of [`MAX_WIDTH`].
+    Whole,
+}
+
+impl Extent {
+    /// The class of `items` work-items.
+    pub fn of(items: u64) -> Self {
+        match items {
+            0..8 => Self::Short,
+            _ if items.is_multiple_of(MAX_WIDTH.into()) => Self::Whole,
+            _ => Self::Ragged,
+        }
+    }
+}
+
+/// Whether to run work-items in SIMD lanes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Vectorise {
+    /// Never.
+    Off,
+    /// Where it is expected to pay.
+    Auto,
+    /// Wherever it is legal.
+    Always,
+}
+
+/// How to call the code of one [`Variant`], and how it was compiled.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CpuCode {
+    /// The name of the [`crate::abi::Entry`] function.
+    pub symbol: String,
+    /// Spans are made of whole boxes of this many work-items. Nothing means one work-group.
+    pub granule: Option<[u32; 3]>,
+    /// The dimension along which work-items run side by side. Spans should be long in it.
+    pub axis: u8,
+    /// The span length along `axis` below which the code loses speed.
+    pub preferred_run: u32,
+    /// Bytes of private memory that each thread must pass.
+    pub private_bytes: u64,
+    /// The number of work-items that run together; 1 for scalar code.
+    pub width: u32,
+    /// Why the code is scalar, if it is.
+    pub declined: Option<String>,
+}
