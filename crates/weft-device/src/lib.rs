@@ -1,0 +1,112 @@
+//! The interface between the runtime and a device.
+//!
+//! The runtime validates everything, so a device trusts its input and reports only what no caller
+//! could foresee. Every method may be called from any thread.
+//!
+//! Making a device and asking for its [`Device::info`] must be quick and start no thread or
+//! process: until the first context exists, the application may still `fork` and use the device
+//! in the child. In a child forked later the driver neither calls nor drops any object here.
+
+mod command;
+mod info;
+mod task;
+
+pub use command::{Arg, Base, Command, HostPtr, Launch, Place, Region};
+pub use info::{DeviceInfo, DeviceKind, ImageLimits, VectorWidths};
+pub use task::{Completion, Outcome, Progress, Task, Ticket};
+
+use std::any::Any;
+use std::fmt;
+use std::ptr::NonNull;
+use std::sync::Arc;
+use weft_kernel::protocol::Built;
+
+/// Something that runs commands.
+pub trait Device: Send + Sync {
+    /// What the device is and can do.
+    fn info(&self) -> &DeviceInfo;
+
+    /// Opens a stream.
+    fn stream(&self) -> Result<Box<dyn Stream>, DeviceError>;
+
+    /// Makes `size` bytes of storage, aligned to [`weft_kernel::abi::ALIGN`], with any content.
+    /// `size` is from 1 to [`DeviceInfo::max_allocation`]. Memory is taken on first real use.
+    fn allocate(&self, size: usize) -> Result<Arc<dyn Storage>, DeviceError>;
+
+    /// Makes storage of the application's own memory, which may have any alignment.
+    ///
+    /// # Safety
+    ///
+    /// The `size` bytes at `address` must stay valid while any command uses the storage.
+    unsafe fn wrap(
+        &self,
+        address: NonNull<u8>,
+        size: usize,
+    ) -> Result<Arc<dyn Storage>, DeviceError>;
+
+    /// Loads an executable, and returns one kernel for each of `program.kernels`.
+    fn load(&self, program: &Arc<Built>) -> Result<Vec<Arc<dyn Kernel>>, DeviceError>;
+}
+
+/// A sequence of tasks, each of which starts after the one before has ended, well or badly.
+///
+/// A task waits only for tasks submitted earlier to the same device, so running all of a device's
+/// tasks in the order of submission is always correct. Tasks still run if their stream is dropped,
+/// and a stream may be dropped from inside [`Task::finish`].
+pub trait Stream: Send + Sync {
+    /// Takes every task of `batch`. They must end without any further call.
+    ///
+    /// This may run short tasks on the calling thread, but must not wait for other tasks.
+    /// `awaited` says that the caller goes straight on to [`Stream::wait`] for the last of them,
+    /// so no other thread needs waking.
+    fn submit(&self, batch: &mut dyn Iterator<Item = Task>, awaited: bool);
+
+    /// Lends the calling thread to the device until `task`, submitted to this stream, has ended.
+    ///
+    /// It may return sooner if other threads will do the rest. The runtime then spins briefly
+    /// and sleeps.
+    fn wait(&self, task: &Ticket);
+}
+
+/// Bytes on a device. A device is given only storage of its own making, so it may downcast.
+pub trait Storage: Any + Send + Sync {
+    /// Where the host finds the bytes, which never move. This counts as a real use. Maps and
+    /// shared virtual memory hand this address to the application.
+    fn host_address(&self) -> Result<NonNull<u8>, DeviceError>;
+}
+
+/// A loaded kernel. A device is given only kernels of its own making, so it may downcast.
+pub trait Kernel: Any + Send + Sync {
+    /// The most work-items in a group of this kernel.
+    fn max_group_items(&self) -> u32;
+
+    /// The number that a group's size should be a multiple of.
+    fn preferred_multiple(&self) -> u32;
+
+    /// The local size for a launch that gives none, of a kernel that requires none. It must
+    /// divide `global`, which has no zero, and keep to the device's and the kernel's limits.
+    fn choose_local(&self, global: [u64; 3]) -> [u32; 3];
+}
+
+/// Why a device could not do something.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum DeviceError {
+    /// Storage could not get its memory.
+    OutOfMemory,
+    /// A task that this one waited for has failed.
+    WaitFailed,
+    /// Anything else, with a message for the user that names the cause.
+    Failed(String),
+}
+
+impl fmt::Display for DeviceError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::OutOfMemory => "the device is out of memory",
+            Self::WaitFailed => "an event in the wait list failed",
+            Self::Failed(message) => message,
+        })
+    }
+}
+
+impl std::error::Error for DeviceError {}

@@ -1,0 +1,90 @@
+//! Commands in flight, and how their progress gets back to the runtime.
+
+use crate::{Command, DeviceError};
+use std::sync::Arc;
+
+/// How a task ended.
+pub type Outcome = Result<(), DeviceError>;
+
+/// A command, what it waits for, and the duty to say how it went.
+///
+/// Finishing or dropping a task may submit more tasks and may run the application's code. A
+/// device does neither while it holds a lock.
+pub struct Task {
+    /// What to do.
+    pub command: Command,
+    /// Tasks submitted earlier to any stream of this device. The command starts once all have
+    /// ended. If one failed, the task ends with [`DeviceError::WaitFailed`] and does not run.
+    pub waits: Vec<Ticket>,
+    /// Where progress is reported.
+    pub completion: Completion,
+}
+
+impl Task {
+    /// Lets go of the command's memory and kernel, and then reports the outcome.
+    pub fn finish(self, outcome: Outcome) {
+        drop((self.command, self.waits));
+        self.completion.finish(outcome);
+    }
+}
+
+/// The receiver of a task's progress: in the runtime, an event.
+pub trait Progress: Send + Sync {
+    /// The command has begun.
+    fn start(&self);
+
+    /// The command has ended. Called exactly once.
+    fn end(&self, outcome: Outcome);
+
+    /// Whether the command succeeded, or nothing until it has ended. Takes no lock.
+    fn succeeded(&self) -> Option<bool>;
+}
+
+/// The duty to end a task. Dropping it fails the task, so that no waiter is left asleep.
+#[must_use]
+pub struct Completion(Option<Arc<dyn Progress>>);
+
+impl Completion {
+    /// Makes the one token that reports to `progress`.
+    pub fn new(progress: Arc<dyn Progress>) -> Self {
+        Self(Some(progress))
+    }
+
+    /// Reports that the command begins now. Its profile starts here.
+    pub fn start(&self) {
+        if let Some(progress) = &self.0 {
+            progress.start();
+        }
+    }
+
+    /// Reports that the command has ended, and that all its writes are visible.
+    pub fn finish(mut self, outcome: Outcome) {
+        if let Some(progress) = self.0.take() {
+            progress.end(outcome);
+        }
+    }
+}
+
+impl Drop for Completion {
+    fn drop(&mut self) {
+        if let Some(progress) = self.0.take() {
+            progress.end(Err(DeviceError::Failed("the device abandoned the command".into())));
+        }
+    }
+}
+
+/// A view of a submitted task.
+#[derive(Clone)]
+pub struct Ticket(Arc<dyn Progress>);
+
+impl Ticket {
+    /// A view of the task that reports to `progress`.
+    pub fn new(progress: Arc<dyn Progress>) -> Self {
+        Self(progress)
+    }
+
+    /// Whether the task succeeded, or nothing until it has ended. Takes no lock.
+    pub fn succeeded(&self) -> Option<bool> {
+        self.0.succeeded()
+    }
+}
