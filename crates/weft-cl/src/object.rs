@@ -178,7 +178,7 @@ macro_rules! object {
         impl Drop for $type {
             fn drop(&mut self) {
                 // SAFETY: this value owns one reference.
-                unsafe { $crate::raw!(self, $release(self.0)) };
+                unsafe { $crate::raw!(*self, $release(self.0)) };
             }
         }
     };
