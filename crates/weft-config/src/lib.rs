@@ -1,0 +1,92 @@
+//! Weft's settings. [`SETTINGS`] declares each one once; [`Config`] holds their values, and is
+//! read once and passed down. No other crate reads the environment.
+
+mod log;
+mod places;
+mod table;
+mod values;
+
+pub use log::{Level, Log};
+pub use table::{InvalidSetting, SETTINGS, Setting};
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+use weft_kernel::variant::Vectorise;
+
+/// A family of devices that `WEFT_DEVICES` can name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeviceKind {
+    /// This machine's processor.
+    Cpu,
+    /// NVIDIA GPUs.
+    Cuda,
+    /// Other machines' devices.
+    Remote,
+}
+
+/// The value of every setting.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Config {
+    /// The families of devices that appear, in order and without repeats.
+    pub devices: Vec<DeviceKind>,
+    /// The cache's folder, or nothing if the user has no home to keep one in.
+    pub cache_dir: Option<PathBuf>,
+    /// The most bytes that the cache may hold. Zero turns it off.
+    pub cache_size: u64,
+    /// Where messages go.
+    pub log: Log,
+    /// The CPU device's threads, or nothing for as many as the process may use.
+    pub threads: Option<NonZeroUsize>,
+    /// Whether work-items run in SIMD lanes.
+    pub vectorise: Vectorise,
+    /// The compiler's executable.
+    pub compiler: PathBuf,
+    /// How long the compiler may spend on one job.
+    pub compile_timeout: Duration,
+}
+
+impl Config {
+    /// Reads the environment. A wrong value is named on standard error, and its default is used.
+    pub fn load() -> Self {
+        let (config, problems) = Self::from_env();
+        for problem in problems {
+            log::print(format_args!("{problem}; using the default"));
+        }
+        config
+    }
+
+    /// Reads the environment, and lists the values that were wrong and so left at their defaults.
+    pub fn from_env() -> (Self, Vec<InvalidSetting>) {
+        Self::from_variables(|name| std::env::var_os(name))
+    }
+
+    /// Like [`Config::from_env`], with `variable` in place of the environment.
+    pub fn from_variables(
+        variable: impl Fn(&str) -> Option<OsString>,
+    ) -> (Self, Vec<InvalidSetting>) {
+        let mut config = Self { cache_dir: places::cache_dir(&variable), ..Self::default() };
+        let problems = SETTINGS
+            .iter()
+            .filter_map(|setting| setting.apply(&mut config, &variable(setting.variable)?).err())
+            .collect();
+        (config, problems)
+    }
+}
+
+impl Default for Config {
+    /// The defaults in an empty environment, which has no folder for a cache.
+    fn default() -> Self {
+        Self {
+            devices: vec![DeviceKind::Cpu, DeviceKind::Cuda, DeviceKind::Remote],
+            cache_dir: None,
+            cache_size: 1 << 30,
+            log: Log::default(),
+            threads: None,
+            vectorise: Vectorise::Auto,
+            compiler: places::compiler(),
+            compile_timeout: Duration::from_secs(60),
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! Where files are when no setting says.
+
+use std::ffi::{CStr, OsStr, OsString};
+use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use weft_kernel::protocol::COMPILER_NAME;
+
+/// Weft's folder in the user's cache, as the XDG base directory specification places it.
+pub(crate) fn cache_dir(variable: impl Fn(&str) -> Option<OsString>) -> Option<PathBuf> {
+    let absolute = |name| variable(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let base = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))?;
+    Some(base.join("weft"))
+}
+
+/// The compiler beside the file that holds this code, after following links.
+pub(crate) fn compiler() -> PathBuf {
+    own_file().unwrap_or_default().with_file_name(COMPILER_NAME)
+}
+
+fn own_file() -> Option<PathBuf> {
+    let mut info = MaybeUninit::<libc::Dl_info>::uninit();
+    // SAFETY: `dladdr` fills `info` when it returns non-zero, and the name in it is a C string
+    // that lives as long as this code is loaded.
+    let name = unsafe {
+        if libc::dladdr(own_file as *const libc::c_void, info.as_mut_ptr()) == 0 {
+            return None;
+        }
+        CStr::from_ptr(info.assume_init().dli_fname)
+    };
+    std::fs::canonicalize(OsStr::from_bytes(name.to_bytes())).ok()
+}

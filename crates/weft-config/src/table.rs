@@ -1,0 +1,150 @@
+//! The one declaration of each setting.
+
+use crate::{Config, DeviceKind, Level, Log, values};
+use std::ffi::OsStr;
+use std::fmt;
+use std::os::unix::ffi::OsStrExt;
+use weft_kernel::variant::Vectorise;
+
+/// One setting: an environment variable, which is also a flag of `weft run`.
+pub struct Setting {
+    /// The variable's name.
+    pub variable: &'static str,
+    /// The flag's name, without its dashes.
+    pub flag: &'static str,
+    /// What stands for the value in help.
+    pub value_name: &'static str,
+    /// The default, in words.
+    pub default: &'static str,
+    /// What the setting does.
+    pub help: &'static str,
+    /// Stores a trimmed value that is not empty, or says what was expected.
+    store: fn(&mut Config, &OsStr) -> Result<(), String>,
+}
+
+const DEVICES: &[(&str, DeviceKind)] =
+    &[("cpu", DeviceKind::Cpu), ("cuda", DeviceKind::Cuda), ("remote", DeviceKind::Remote)];
+
+const LEVELS: &[(&str, Level)] = &[
+    ("off", Level::Off),
+    ("error", Level::Error),
+    ("warn", Level::Warn),
+    ("info", Level::Info),
+    ("debug", Level::Debug),
+];
+
+const MODES: &[(&str, Vectorise)] =
+    &[("auto", Vectorise::Auto), ("off", Vectorise::Off), ("always", Vectorise::Always)];
+
+/// Every setting.
+pub const SETTINGS: &[Setting] = &[
+    Setting {
+        variable: "WEFT_DEVICES",
+        flag: "devices",
+        value_name: "LIST",
+        default: "all that exist",
+        help: "Which devices appear: any of cpu, cuda and remote, with commas between. \
+               Only cpu has a device today",
+        store: |config, value| values::list(value, DEVICES).map(|list| config.devices = list),
+    },
+    Setting {
+        variable: "WEFT_THREADS",
+        flag: "threads",
+        value_name: "COUNT",
+        default: "auto",
+        help: "How many threads the CPU device uses, up to 4096. With auto, as many as the \
+               affinity mask and the container's quota allow",
+        store: |config, value| values::threads(value).map(|count| config.threads = count),
+    },
+    Setting {
+        variable: "WEFT_VECTORISE",
+        flag: "vectorise",
+        value_name: "MODE",
+        default: "auto",
+        help: "When work-items run in SIMD lanes: auto (where it should pay), off, or always \
+               (wherever it is legal)",
+        store: |config, value| values::choice(value, MODES).map(|mode| config.vectorise = mode),
+    },
+    Setting {
+        variable: "WEFT_CACHE_DIR",
+        flag: "cache-dir",
+        value_name: "FOLDER",
+        default: "$XDG_CACHE_HOME/weft, or else ~/.cache/weft",
+        help: "Where compiled programs are kept",
+        store: |config, value| values::path(value).map(|path| config.cache_dir = Some(path)),
+    },
+    Setting {
+        variable: "WEFT_CACHE_SIZE",
+        flag: "cache-size",
+        value_name: "SIZE",
+        default: "1G",
+        help: "The most that the cache holds, in bytes or with K, M, G or T (powers of 1024). \
+               0 turns the cache off",
+        store: |config, value| values::size(value).map(|bytes| config.cache_size = bytes),
+    },
+    Setting {
+        variable: "WEFT_COMPILER",
+        flag: "compiler",
+        value_name: "FILE",
+        default: "weft-compiler beside the driver",
+        help: "The compiler's executable, which must come from the same build as the driver",
+        store: |config, value| values::path(value).map(|path| config.compiler = path),
+    },
+    Setting {
+        variable: "WEFT_COMPILE_TIMEOUT",
+        flag: "compile-timeout",
+        value_name: "TIME",
+        default: "60s",
+        help: "How long one compilation may take before it fails, in seconds or with ms, s, m \
+               or h",
+        store: |config, value| values::duration(value).map(|time| config.compile_timeout = time),
+    },
+    Setting {
+        variable: "WEFT_LOG",
+        flag: "log",
+        value_name: "LEVEL",
+        default: "off",
+        help: "What goes to standard error: off, error (why a call failed), warn (trouble that \
+               cost time), info (how each kernel was compiled) or debug",
+        store: |config, value| values::choice(value, LEVELS).map(|level| config.log = Log(level)),
+    },
+];
+
+impl Setting {
+    /// Stores `value` in `config`. Space around it is ignored, and an empty one changes nothing.
+    pub fn apply(&self, config: &mut Config, value: &OsStr) -> Result<(), InvalidSetting> {
+        let value = OsStr::from_bytes(value.as_bytes().trim_ascii());
+        if value.is_empty() {
+            return Ok(());
+        }
+        (self.store)(config, value).map_err(|expected| InvalidSetting {
+            variable: self.variable,
+            value: value.to_string_lossy().into_owned(),
+            expected,
+        })
+    }
+
+    /// Whether `value` is one that the setting takes.
+    pub fn check(&self, value: &OsStr) -> Result<(), InvalidSetting> {
+        self.apply(&mut Config::default(), value)
+    }
+}
+
+/// A value that a setting does not take.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InvalidSetting {
+    /// The setting's variable.
+    pub variable: &'static str,
+    /// The value given.
+    pub value: String,
+    /// What it should have been.
+    pub expected: String,
+}
+
+impl fmt::Display for InvalidSetting {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{} is {:?}, but must be {}", self.variable, self.value, self.expected)
+    }
+}
+
+impl std::error::Error for InvalidSetting {}
