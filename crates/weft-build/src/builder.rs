@@ -1,0 +1,126 @@
+//! Jobs for the compiler, answered from the cache where possible.
+
+use crate::cache::{Cache, Key};
+use crate::compiler::Compiler;
+use crate::{Failure, host};
+use serde::Serialize;
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use weft_config::{Config, Log};
+use weft_kernel::protocol::{Bitcode, Built, FileUse, Found, Goal, Reply, Request, Source};
+use weft_kernel::variant::{CpuCode, Variant};
+
+/// Builds programs. Any number of threads may share one.
+pub struct Builder {
+    compiler: Compiler,
+    cache: Option<Cache>,
+    log: Log,
+}
+
+/// An executable's IR, hashed once for all the code that is generated from it.
+pub struct Executable {
+    bitcode: Bitcode,
+    hash: [u8; 32],
+}
+
+impl Executable {
+    /// Takes the IR of a program that was built for [`Goal::Executable`].
+    pub fn new(bitcode: Bitcode) -> Self {
+        Self { hash: blake3::hash(&bitcode.0).into(), bitcode }
+    }
+}
+
+/// One kernel's code for this machine's CPU.
+#[derive(Debug)]
+pub struct MachineCode {
+    /// How to call it.
+    pub code: CpuCode,
+    /// An ELF shared object.
+    pub object: Vec<u8>,
+    /// A file that starts with the same bytes, unless it has been evicted since.
+    pub file: Option<PathBuf>,
+}
+
+impl Builder {
+    /// Starts nothing and opens nothing.
+    pub fn new(config: &Config) -> Self {
+        Self { compiler: Compiler::new(config), cache: Cache::new(config), log: config.log }
+    }
+
+    /// Compiles source. Relative paths start from the application's current folder.
+    pub fn compile(&self, source: Source, goal: Goal) -> Result<Built, Failure> {
+        let slot = self.slot(&("compile", &source, goal));
+        let directory = std::env::current_dir().ok().map(|path| path.into_os_string().into_vec());
+        self.build(slot, &Request::Compile { source, goal, directory })
+    }
+
+    /// Links modules, or makes a program of the one that a binary held.
+    pub fn link(&self, inputs: Vec<Bitcode>, goal: Goal) -> Result<Built, Failure> {
+        let slot = self.slot(&("link", &inputs, goal));
+        self.build(slot, &Request::Link { inputs, goal })
+    }
+
+    /// Generates the code of one variant of a kernel.
+    pub fn cpu(&self, program: &Executable, variant: &Variant) -> Result<MachineCode, Failure> {
+        let slot = host::identity().and_then(|cpu| self.slot(&("cpu", program.hash, variant, cpu)));
+        if let Some((cache, key)) = slot
+            && let Some((code, object)) = cache.read(key)
+        {
+            return Ok(MachineCode { code, object, file: Some(cache.path(key)) });
+        }
+        let request = Request::Cpu { program: program.bitcode.clone(), variant: variant.clone() };
+        let Reply::Cpu { code, object } = self.ask(&request)? else { return Err(wrong_answer()) };
+        let file = slot.and_then(|(cache, key)| cache.write(key, &code, &object));
+        Ok(MachineCode { code, object, file })
+    }
+
+    fn build(&self, slot: Option<(&Cache, Key)>, request: &Request) -> Result<Built, Failure> {
+        let entry = slot.and_then(|(cache, key)| cache.read::<(Built, Vec<FileUse>)>(key));
+        if let Some(((program, files), _)) = entry {
+            let Some(changed) = files.iter().find(|file| look_at(path(file)) != file.found) else {
+                return Ok(program);
+            };
+            self.log.debug(format_args!("{} has changed", path(changed).display()));
+        }
+        let Reply::Built { program, files } = self.ask(request)? else {
+            return Err(wrong_answer());
+        };
+        if let (Some((cache, key)), Some(files)) = (slot, files) {
+            cache.write(key, &(&program, files), &[]);
+        }
+        Ok(program)
+    }
+
+    /// Where the result of `job` is cached, if anywhere.
+    fn slot(&self, job: &impl Serialize) -> Option<(&Cache, Key)> {
+        Some((self.cache.as_ref()?, Key::of(&(self.compiler.identity()?, job))?))
+    }
+
+    fn ask(&self, request: &Request) -> Result<Reply, Failure> {
+        match self.compiler.ask(request)? {
+            Reply::Failed(log) => Err(Failure { log }),
+            reply => Ok(reply),
+        }
+    }
+}
+
+fn wrong_answer() -> Failure {
+    Failure::new("the compiler gave the wrong kind of answer; is it from another build of Weft?")
+}
+
+fn path(file: &FileUse) -> &Path {
+    OsStr::from_bytes(&file.path).as_ref()
+}
+
+/// What the preprocessor would find at `path` now. Pipes and devices are never opened.
+fn look_at(path: &Path) -> Found {
+    match fs::metadata(path) {
+        Ok(metadata) if metadata.is_dir() => Found::Folder,
+        Ok(metadata) if metadata.is_file() => {
+            fs::read(path).map_or(Found::Nothing, |text| Found::File(blake3::hash(&text).into()))
+        }
+        _ => Found::Nothing,
+    }
+}
