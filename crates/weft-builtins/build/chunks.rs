@@ -7,12 +7,38 @@ const EACH_WIDTH: &str = "each_width.cl";
 
 const INTEGERS: &[&str] = &["char", "uchar", "short", "ushort", "int", "uint", "long", "ulong"];
 const REALS: &[&str] = &["float", "double"];
+const ATOMIC_INTEGERS: &[&str] = &["int", "uint", "long", "ulong"];
+const FLOAT: &[&str] = &["float"];
 
 /// A source in `cl/`, how it is included, and the element types that it is compiled for.
 const FAMILIES: &[(&str, &str, &[&[&str]])] = &[
+    ("convert", EACH_WIDTH, &[INTEGERS, REALS]),
     ("integer", EACH_WIDTH, &[INTEGERS]),
-    ("fence", ONCE, &[&["uint"]]),
     ("common", EACH_WIDTH, &[REALS]),
+    ("geometric", EACH_WIDTH, &[REALS]),
+    ("relational", EACH_WIDTH, &[INTEGERS, REALS]),
+    ("shuffle", EACH_WIDTH, &[INTEGERS, REALS]),
+    ("vload", EACH_WIDTH, &[INTEGERS, REALS]),
+    ("vload_half", EACH_WIDTH, &[FLOAT]),
+    ("vstore_half", EACH_WIDTH, &[REALS]),
+    ("async", EACH_WIDTH, &[INTEGERS, REALS]),
+    ("atomic", ONCE, &[ATOMIC_INTEGERS, FLOAT]),
+    ("atomic_c11", ONCE, &[ATOMIC_INTEGERS, REALS]),
+    ("fence", ONCE, &[FLOAT]),
+    ("math/exact", EACH_WIDTH, &[REALS]),
+    ("math/exp", ONCE, &[REALS]),
+    ("math/log", ONCE, &[REALS]),
+    ("math/pow", ONCE, &[REALS]),
+    ("math/trig", ONCE, &[REALS]),
+    ("math/arc", ONCE, &[REALS]),
+    ("math/remainder", ONCE, &[REALS]),
+    ("math/gamma", ONCE, &[&["double"]]),
+    ("math/native", ONCE, &[FLOAT]),
+    ("math/vector", EACH_WIDTH, &[REALS]),
+    ("math/two_results", EACH_WIDTH, &[REALS]),
+    ("image/pixel", ONCE, &[FLOAT]),
+    ("image/sample", ONCE, &[FLOAT]),
+    ("image/functions", ONCE, &[FLOAT]),
 ];
 
 /// One source, compiled for one element type.

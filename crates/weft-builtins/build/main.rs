@@ -2,6 +2,7 @@
 
 mod chunks;
 mod index;
+mod libclc;
 mod tools;
 
 use chunks::Chunk;
@@ -53,7 +54,7 @@ fn build() -> Result<()> {
         let workers: Vec<_> = (0..jobs).map(|_| scope.spawn(work)).collect();
         workers.into_iter().try_for_each(|worker| worker.join().expect("no worker panics"))
     })?;
-    let files: Vec<_> = chunks.iter().map(Chunk::file).collect();
+    let files: Vec<_> = chunks.iter().map(Chunk::file).chain(libclc::extract(&out)?).collect();
     index::write(&files, &out)
 }
 

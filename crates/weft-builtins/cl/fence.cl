@@ -1,10 +1,6 @@
-// Fences. A work-group runs on one thread, so only wider scopes need the processor's help.
+// Fences. Flags and scopes are ignored: every fence orders all memory for all observers.
 
-BUILTIN void mem_fence(cl_mem_fence_flags flags) {
-    if (flags & ~CLK_LOCAL_MEM_FENCE) __atomic_thread_fence(__ATOMIC_SEQ_CST);
-    else __atomic_thread_fence(__ATOMIC_ACQ_REL);
-}
-
+BUILTIN void mem_fence(cl_mem_fence_flags flags) { __atomic_thread_fence(__ATOMIC_ACQ_REL); }
 BUILTIN void read_mem_fence(cl_mem_fence_flags flags) { __atomic_thread_fence(__ATOMIC_ACQUIRE); }
 BUILTIN void write_mem_fence(cl_mem_fence_flags flags) { __atomic_thread_fence(__ATOMIC_RELEASE); }
 
@@ -13,3 +9,11 @@ BUILTIN void atomic_work_item_fence(cl_mem_fence_flags flags, memory_order order
     if (order == memory_order_seq_cst) __atomic_thread_fence(__ATOMIC_SEQ_CST);
     else if (order != memory_order_relaxed) __atomic_thread_fence(__ATOMIC_ACQ_REL);
 }
+
+// Each work-item has done its share of a copy by the time that the copy returns.
+#define WAIT(space) \
+    BUILTIN void wait_group_events(int count, space event_t *events) { \
+        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); \
+    }
+WAIT(__private)
+WAIT(__generic)

@@ -49,6 +49,21 @@
 
 #define BITS BITS_OF(S)
 
+// The stored bits of a real type's significand, and the bias of its exponent.
+#define FRACTION_float 23
+#define FRACTION_double 52
+#define BIAS_float 127
+#define BIAS_double 1023
+#define FRACTION_OF(type) PASTE(FRACTION_, type)
+#define FRACTION FRACTION_OF(S)
+#define BIAS PASTE(BIAS_, S)
+
+// A constant with one value in single precision and another in double.
+#define BY_PRECISION(single, twice) ((S)(BITS == 32 ? (single) : (twice)))
+#define SMALLEST_NORMAL BY_PRECISION(FLT_MIN, DBL_MIN)
+// 2^FRACTION: from here on, every number is whole.
+#define WHOLE BY_PRECISION(0x1p23, 0x1p52)
+
 // `type` with the current number of components.
 #define V(type) PASTE(type, N)
 // The current type, and the signed and unsigned integers of its shape.
@@ -68,6 +83,9 @@
 // The bits of `x` as another type, and each component of `x` converted as by a C cast.
 #define AS(type, x) __builtin_astype((x), type)
 #define TO(type, x) BY_SHAPE(((type)(x)), __builtin_convertvector((x), type))
+
+// The result of a comparison, as the condition of a choice between two `V(type)`.
+#define MASK(type, condition) TO(V(SIGNED_OF(type)), condition)
 
 // `each(0), each(1), ...` for every component.
 #define COMPONENTS(each) PASTE(COMPONENTS_, WIDTH)(each)
@@ -97,3 +115,5 @@
 #define FMAX __builtin_elementwise_maxnum
 #define IMIN __builtin_elementwise_min
 #define IMAX __builtin_elementwise_max
+
+#define UNLIKELY(condition) __builtin_expect((condition), 0)
