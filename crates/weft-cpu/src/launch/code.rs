@@ -1,0 +1,125 @@
+//! Getting a variant's machine code into the process.
+
+use std::ffi::{CStr, CString, c_void};
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use weft_build::{Builder, Executable, Failure, MachineCode, host};
+use weft_config::Log;
+use weft_device::DeviceError;
+use weft_kernel::abi::Entry;
+use weft_kernel::variant::{CpuCode, Variant, Vectorise};
+
+#[derive(Clone)]
+pub(crate) struct Generator {
+    pub(crate) builder: Arc<Builder>,
+    pub(crate) vectorise: Vectorise,
+    pub(crate) log: Log,
+}
+
+/// Code that is ready to call. It is unloaded when dropped.
+pub(super) struct Code {
+    pub(super) entry: Entry,
+    pub(super) about: CpuCode,
+    _library: Library,
+}
+
+impl Generator {
+    pub(super) fn generate(
+        &self,
+        program: &Executable,
+        name: &str,
+        variant: Variant,
+    ) -> Result<Code, DeviceError> {
+        let machine_code = self.compile(program, variant).map_err(|failure| {
+            DeviceError::Failed(format!("cannot generate code for kernel {name}: {failure}"))
+        })?;
+        let code = self.load(machine_code).map_err(|error| {
+            DeviceError::Failed(format!("cannot load the code of kernel {name}: {error}"))
+        })?;
+        match (&code.about.declined, code.about.width) {
+            (Some(reason), _) => self.log.info(format_args!("kernel {name} is scalar: {reason}")),
+            (None, width) => self.log.info(format_args!("kernel {name} runs {width} wide")),
+        }
+        Ok(code)
+    }
+
+    /// A kernel that defeats the vectoriser still runs, as scalar code.
+    fn compile(&self, program: &Executable, variant: Variant) -> Result<MachineCode, Failure> {
+        match self.builder.cpu(program, &variant) {
+            Err(failure) if variant.vectorise != Vectorise::Off => {
+                let scalar = Variant { vectorise: Vectorise::Off, ..variant };
+                let mut scalar = self.builder.cpu(program, &scalar)?;
+                scalar.code.declined = Some(format!("vectorising failed: {failure}"));
+                Ok(scalar)
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Loads the cache's file if it can, since profilers and debuggers find names there.
+    fn load(&self, MachineCode { code, object, file }: MachineCode) -> io::Result<Code> {
+        let from_cache = file.and_then(|file| {
+            let warn = |error: &io::Error| self.log.warn(format_args!("cannot load {error}"));
+            Library::open(&file).inspect_err(warn).ok()
+        });
+        let library = from_cache.map_or_else(|| Library::from_bytes(&object), Ok)?;
+        Ok(Code { entry: library.entry(&code.symbol)?, about: code, _library: library })
+    }
+}
+
+struct Library(NonNull<c_void>);
+
+// SAFETY: the dynamic loader's handles may be used from any thread.
+unsafe impl Send for Library {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Library {}
+
+impl Library {
+    fn open(path: &Path) -> io::Result<Self> {
+        let path = CString::new(path.as_os_str().as_bytes())?;
+        // SAFETY: the file is the compiler's output, which has no initialisers.
+        let handle = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL) };
+        NonNull::new(handle).map(Self).ok_or_else(loader_error)
+    }
+
+    fn from_bytes(object: &[u8]) -> io::Result<Self> {
+        static LOADED: AtomicU64 = AtomicU64::new(0);
+        let mut file = host::memory_file(c"weft-kernel")?;
+        file.write_all(object)?;
+        // The loader takes a path that it has seen for the same library, and descriptors are
+        // reused. So each path is spelt differently: a serial number's bits are "./" and "/".
+        let serial = format!("{:b}", LOADED.fetch_add(1, Relaxed));
+        let spelling = serial.replace('0', "/").replace('1', "./");
+        // To a debugger, "self" would be itself.
+        let process = std::fs::canonicalize("/proc/self")?;
+        Self::open(&process.join(format!("fd/{spelling}{}", file.as_raw_fd())))
+    }
+
+    fn entry(&self, symbol: &str) -> io::Result<Entry> {
+        let symbol = CString::new(symbol)?;
+        // SAFETY: the handle is open, and the compiler gives this symbol the type `Entry`.
+        unsafe {
+            let address = libc::dlsym(self.0.as_ptr(), symbol.as_ptr());
+            std::mem::transmute::<*mut c_void, Option<Entry>>(address).ok_or_else(loader_error)
+        }
+    }
+}
+
+impl Drop for Library {
+    fn drop(&mut self) {
+        // SAFETY: every launch holds its code, so none of it is running.
+        unsafe { libc::dlclose(self.0.as_ptr()) };
+    }
+}
+
+fn loader_error() -> io::Error {
+    // SAFETY: the message, if any, is a C string that lasts until this thread's next such call.
+    let message =
+        unsafe { NonNull::new(libc::dlerror()).map(|text| CStr::from_ptr(text.as_ptr())) };
+    io::Error::other(message.unwrap_or(c"the dynamic loader failed").to_string_lossy())
+}

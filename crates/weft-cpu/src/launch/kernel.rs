@@ -1,0 +1,127 @@
+//! Loaded kernels, and what their launches teach about them.
+
+use super::arguments::Arguments;
+use super::code::{Code, Generator};
+use super::local_size;
+use super::variants::{self, Variants};
+use crate::{lock, machine};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+use weft_build::Executable;
+use weft_device::{DeviceError, Kernel, Launch};
+use weft_kernel::abi::{ArgLayout, MAX_GROUP_ITEMS};
+use weft_kernel::protocol::Built;
+use weft_kernel::signature::KernelInfo;
+
+/// What the kernels of one executable share.
+pub(crate) struct Program {
+    built: Arc<Built>,
+    executable: Executable,
+    generator: Generator,
+    threads: usize,
+}
+
+impl Program {
+    /// The program's kernels. Their code is generated when they are launched.
+    pub(crate) fn load(
+        built: Arc<Built>,
+        generator: Generator,
+        threads: usize,
+    ) -> Vec<Arc<dyn Kernel>> {
+        let executable = Executable::new(built.bitcode.clone());
+        let program = Arc::new(Self { built, executable, generator, threads });
+        let kernel = |(index, info): (u32, &KernelInfo)| -> Arc<dyn Kernel> {
+            Arc::new(CpuKernel {
+                program: program.clone(),
+                index,
+                layout: ArgLayout::of(&info.params),
+                variants: Mutex::new(Variants::new()),
+                cost: Cost::default(),
+            })
+        };
+        (0..).zip(&program.built.kernels).map(kernel).collect()
+    }
+}
+
+/// Filled by the first launch that needs it. Others wait for that one, and for no other variant.
+type Slot = Arc<OnceLock<Result<Arc<Code>, DeviceError>>>;
+
+pub(super) struct CpuKernel {
+    program: Arc<Program>,
+    index: u32,
+    pub(super) layout: ArgLayout,
+    variants: Mutex<Variants<Slot>>,
+    pub(super) cost: Cost,
+}
+
+impl CpuKernel {
+    pub(super) fn info(&self) -> &KernelInfo {
+        &self.program.built.kernels[self.index as usize]
+    }
+
+    /// The code for a launch, generated now if none like it came before.
+    pub(super) fn code(
+        &self,
+        launch: &Launch,
+        arguments: &Arguments,
+    ) -> Result<Arc<Code>, DeviceError> {
+        let Program { generator, executable, .. } = &*self.program;
+        let kernel = (self.index, self.info().group_use);
+        let mut variant = variants::best(kernel, launch, arguments, generator.vectorise);
+        let slot = lock(&self.variants).choose(&mut variant);
+        slot.get_or_init(|| {
+            generator.generate(executable, &self.info().name, variant).map(Arc::new)
+        })
+        .clone()
+    }
+}
+
+impl Kernel for CpuKernel {
+    fn max_group_items(&self) -> u32 {
+        MAX_GROUP_ITEMS
+    }
+
+    fn preferred_multiple(&self) -> u32 {
+        machine::PREFERRED_MULTIPLE
+    }
+
+    fn choose_local(&self, global: [u64; 3]) -> [u32; 3] {
+        local_size::choose(global, self.program.threads)
+    }
+}
+
+/// The time that one work-item takes. Racing updates may be lost, as it is only a guess.
+#[derive(Default)]
+pub(super) struct Cost {
+    /// The bits of an `f32`.
+    nanoseconds: AtomicU32,
+    /// Counted up to [`Cost::SETTLED`].
+    launches: AtomicU32,
+}
+
+impl Cost {
+    /// A trial run or two with small arguments says little about the launch that follows.
+    const SETTLED: u32 = 8;
+
+    /// How long one thread is expected to take over `items`.
+    pub(super) fn of(&self, items: u64) -> Option<Duration> {
+        let each = f32::from_bits(self.nanoseconds.load(Relaxed));
+        (each > 0.0).then(|| Duration::from_nanos((each * items as f32) as u64))
+    }
+
+    pub(super) fn is_settled(&self) -> bool {
+        self.launches.load(Relaxed) >= Self::SETTLED
+    }
+
+    /// The guess rises at once and falls by halves: taking a slow launch for a quick one is the
+    /// dearer mistake.
+    pub(super) fn record(&self, items: u64, spent: Duration) {
+        let before = f32::from_bits(self.nanoseconds.load(Relaxed));
+        let now = spent.as_nanos() as f32 / items as f32;
+        self.nanoseconds.store(now.max(before / 2.0).to_bits(), Relaxed);
+        if !self.is_settled() {
+            self.launches.fetch_add(1, Relaxed);
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! The local size of a launch that gives none.
+
+use weft_kernel::variant::MAX_WIDTH;
+
+/// A group should fill the widest gang, and gains nothing from being larger than this.
+const LARGEST: u64 = 256;
+
+/// Enough groups for stealing to even out the threads.
+const GROUPS_PER_THREAD: u64 = 4;
+
+/// The size is as long in x as it can be, in whole gangs if possible; y and z get what is left.
+pub(super) fn choose(global: [u64; 3], threads: usize) -> [u32; 3] {
+    let items = global.into_iter().fold(1, u64::saturating_mul);
+    let gang = u64::from(MAX_WIDTH);
+    let mut room = (items / (threads as u64 * GROUPS_PER_THREAD)).clamp(gang, LARGEST);
+    global.map(|size| {
+        let step = 1 << size.trailing_zeros().min(gang.min(room).ilog2());
+        // A multiple of two or of four fills no gang, so the largest divisor does better.
+        let step = if step < 8 { 1 } else { step };
+        let mut candidates = (1..=room.min(size) / step).rev().map(|count| count * step);
+        let local = candidates.find(|&local| size.is_multiple_of(local)).unwrap_or(1);
+        room /= local;
+        local as u32
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn usual_sizes_get_whole_gangs_and_leave_work_for_every_thread() {
+        assert_eq!(choose([1 << 20, 1, 1], 8), [256, 1, 1]);
+        assert_eq!(choose([1920, 1080, 1], 8), [192, 1, 1]);
+        assert_eq!(choose([1_000_000, 1, 1], 8), [64, 1, 1]);
+        assert_eq!(choose([16, 4096, 1], 8), [16, 16, 1]);
+        assert_eq!(choose([1024, 1, 1], 8), [64, 1, 1]);
+        assert_eq!(choose([1_000_003, 1, 1], 8), [1, 1, 1]);
+    }
+
+    #[test]
+    fn the_size_divides_the_range() {
+        for x in (1..600).chain([u64::MAX, 1 << 63]) {
+            for global in [[x, 1, 1], [3, x, 24], [x, x, x]] {
+                let local = choose(global, 3).map(u64::from);
+                assert!((0..3).all(|d| global[d].is_multiple_of(local[d])), "{global:?}");
+                assert!(local.iter().product::<u64>() <= LARGEST, "{global:?}");
+            }
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Running a kernel.
+
+mod arguments;
+mod code;
+mod grid;
+mod kernel;
+mod local_size;
+mod scratch;
+mod variants;
+
+pub(crate) use code::Generator;
+pub(crate) use kernel::Program;
+
+use crate::pool::Pool;
+use crate::printf::{self, Sink};
+use arguments::Arguments;
+use grid::Grid;
+use kernel::CpuKernel;
+use std::any::Any;
+use weft_device::{DeviceError, Launch, Outcome};
+use weft_kernel::abi;
+
+/// What generated code is told about a launch.
+struct Shared(abi::Launch);
+
+// SAFETY: its one pointer is to a `Sink`, which threads can share.
+unsafe impl Sync for Shared {}
+
+impl Shared {
+    fn new(launch: &Launch, sink: &Sink) -> Self {
+        let range = &launch.range;
+        Self(abi::Launch {
+            global: range.global,
+            local: range.local.map(u64::from),
+            offset: range.offset,
+            groups: range.groups(),
+            dims: range.dims.into(),
+            printf: printf::print,
+            sink: std::ptr::from_ref(sink).cast(),
+        })
+    }
+
+    fn get(&self) -> &abi::Launch {
+        &self.0
+    }
+}
+
+fn kernel_and_items(launch: &Launch) -> Result<(&CpuKernel, u64), DeviceError> {
+    let failed = |why: &str| DeviceError::Failed(why.into());
+    let kernel = (&*launch.kernel as &dyn Any).downcast_ref();
+    let items = launch.range.global.into_iter().try_fold(1, u64::checked_mul);
+    Ok((
+        kernel.ok_or_else(|| failed("the kernel belongs to another device"))?,
+        items.ok_or_else(|| failed("the launch has 2^64 work-items or more"))?,
+    ))
+}
+
+/// Whether the kernel's earlier launches say that this one will be over in a moment.
+pub(crate) fn is_quick(launch: &Launch) -> bool {
+    kernel_and_items(launch).is_ok_and(|(kernel, items)| {
+        kernel.cost.is_settled() && kernel.cost.of(items).is_some_and(|cost| cost < Pool::QUICK)
+    })
+}
+
+pub(crate) fn run(pool: &Pool, launch: &Launch) -> Outcome {
+    let (kernel, items) = kernel_and_items(launch)?;
+    let arguments = Arguments::pack(kernel.info(), &kernel.layout, launch)?;
+    let code = kernel.code(launch, &arguments)?;
+    let grid = Grid::new(&launch.range, &code.about, pool.threads());
+    let sink = Sink::default();
+    let shared = Shared::new(launch, &sink);
+    let spent = pool.share(grid.units(), kernel.cost.of(items), &|units| {
+        scratch::run(arguments.local_bytes, code.about.private_bytes, |local, private| {
+            grid.spans(units, |span| {
+                // SAFETY: the code was generated for these arguments and this kind of range, the
+                // grid keeps to its granule, and both memories have the sizes that it asked for.
+                unsafe { (code.entry)(arguments.block(), shared.get(), &span, local, private) }
+            });
+        })
+    });
+    sink.flush();
+    kernel.cost.record(items, spent?);
+    Ok(())
+}

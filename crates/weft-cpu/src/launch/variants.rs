@@ -1,0 +1,123 @@
+//! Which code a launch gets. Each variant costs a compilation, so their number is capped.
+
+use super::arguments::Arguments;
+use weft_device::{Arg, Launch};
+use weft_kernel::signature::GroupUse;
+use weft_kernel::variant::{Extent, NARROW_LIMIT, Variant, Vectorise};
+
+/// The most local sizes that one kernel gets code of their own for.
+const MAX_LOCAL_SIZES: usize = 8;
+
+/// Beyond this many variants, a kernel only gets those that assume the least.
+const MAX_VARIANTS: usize = 24;
+
+/// The variant that assumes all that is true of `launch`.
+pub(super) fn best(
+    (kernel, group_use): (u32, GroupUse),
+    launch: &Launch,
+    arguments: &Arguments,
+    vectorise: Vectorise,
+) -> Variant {
+    let range = &launch.range;
+    let ids_are_narrow =
+        (0..3).all(|d| range.offset[d].saturating_add(range.global[d]) <= NARROW_LIMIT);
+    let mut variant = Variant {
+        kernel,
+        local: (group_use != GroupUse::None).then_some(range.local),
+        extents: match group_use {
+            GroupUse::Cooperates => [Extent::Ragged; 3],
+            _ => range.global.map(Extent::of),
+        },
+        // Stored pointers may lead to objects of any size.
+        narrow: ids_are_narrow && !launch.indirect && arguments.are_narrow(),
+        disjoint: !launch.indirect && arguments.are_disjoint(),
+        formats: Vec::new(),
+        samplers: Vec::new(),
+        vectorise,
+    };
+    for arg in &launch.args {
+        match arg {
+            Arg::Image { format, .. } => variant.formats.push(*format),
+            Arg::Sampler(sampler) => variant.samplers.push(*sampler),
+            _ => {}
+        }
+    }
+    variant
+}
+
+/// The variants of one kernel, each with its code.
+pub(super) struct Variants<Code> {
+    known: Vec<(Variant, Code)>,
+    local_sizes: Vec<[u32; 3]>,
+}
+
+impl<Code: Clone + Default> Variants<Code> {
+    pub(super) fn new() -> Self {
+        Self { known: Vec::new(), local_sizes: Vec::new() }
+    }
+
+    /// The code for `variant`, which is made more general if the kernel has too many.
+    pub(super) fn choose(&mut self, variant: &mut Variant) -> Code {
+        if let Some(local) = variant.local.filter(|local| !self.local_sizes.contains(local)) {
+            if self.local_sizes.len() < MAX_LOCAL_SIZES {
+                self.local_sizes.push(local);
+            } else {
+                variant.local = None;
+            }
+        }
+        if self.known.len() >= MAX_VARIANTS && self.find(variant).is_none() {
+            (variant.local, variant.extents, variant.disjoint) = (None, [Extent::Ragged; 3], false);
+        }
+        self.find(variant).unwrap_or_else(|| {
+            let code = Code::default();
+            self.known.push((variant.clone(), code.clone()));
+            code
+        })
+    }
+
+    fn find(&self, variant: &Variant) -> Option<Code> {
+        self.known.iter().find(|(known, _)| known == variant).map(|(_, code)| code.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn variant(size: u32, extents: [Extent; 3]) -> Variant {
+        Variant {
+            kernel: 0,
+            local: Some([size, 1, 1]),
+            extents,
+            narrow: true,
+            disjoint: true,
+            formats: Vec::new(),
+            samplers: Vec::new(),
+            vectorise: Vectorise::Auto,
+        }
+    }
+
+    #[test]
+    fn later_local_sizes_share_code_and_earlier_ones_keep_theirs() {
+        let mut variants = Variants::<()>::new();
+        for size in (1..=100).chain(1..=100) {
+            let mut chosen = variant(size, [Extent::Whole; 3]);
+            variants.choose(&mut chosen);
+            assert_eq!(chosen.local, (size <= 8).then_some([size, 1, 1]));
+        }
+        assert_eq!(variants.known.len(), MAX_LOCAL_SIZES + 1);
+    }
+
+    #[test]
+    fn the_number_of_variants_is_capped_by_assuming_less() {
+        let classes = [Extent::Short, Extent::Ragged, Extent::Whole];
+        let mut variants = Variants::<()>::new();
+        for n in 0..270 {
+            let wanted = variant(n as u32 / 27, [n, n / 3, n / 9].map(|n| classes[n % 3]));
+            let mut chosen = wanted.clone();
+            variants.choose(&mut chosen);
+            assert!(chosen == wanted || (chosen.local, chosen.extents) == (None, [classes[1]; 3]));
+        }
+        assert_eq!(variants.known.len(), MAX_VARIANTS + 1);
+    }
+}

@@ -1,0 +1,66 @@
+//! The CPU device: generated code, run by a pool of threads on the application's own memory.
+
+mod formats;
+mod launch;
+mod machine;
+mod memory;
+mod pool;
+mod printf;
+mod stream;
+mod transfer;
+
+use launch::{Generator, Program};
+use memory::{Allocator, Buffer};
+use pool::Pool;
+use std::ptr::NonNull;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use weft_build::Builder;
+use weft_config::Config;
+use weft_device::{Device, DeviceError, DeviceInfo, Kernel, Storage, Stream};
+use weft_kernel::protocol::Built;
+
+/// Makes the device, which gets its machine code from `builder`. No thread starts yet.
+pub fn device(config: &Config, builder: Arc<Builder>) -> Arc<dyn Device> {
+    let threads = machine::threads(config);
+    let info = machine::describe(threads);
+    Arc::new(Cpu {
+        pool: Pool::new(threads, stream::execute),
+        allocator: Arc::new(Allocator::new(info.global_memory)),
+        generator: Generator { builder, vectorise: config.vectorise, log: config.log },
+        info,
+    })
+}
+
+struct Cpu {
+    info: DeviceInfo,
+    pool: Arc<Pool>,
+    allocator: Arc<Allocator>,
+    generator: Generator,
+}
+
+impl Device for Cpu {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn stream(&self) -> Result<Box<dyn Stream>, DeviceError> {
+        Ok(Box::new(stream::CpuStream::open(&self.pool)?))
+    }
+
+    fn allocate(&self, size: usize) -> Result<Arc<dyn Storage>, DeviceError> {
+        Ok(Arc::new(Buffer::new(self.allocator.clone(), size)))
+    }
+
+    unsafe fn wrap(&self, address: NonNull<u8>, _: usize) -> Result<Arc<dyn Storage>, DeviceError> {
+        Ok(Arc::new(memory::Wrapped(address)))
+    }
+
+    fn load(&self, program: &Arc<Built>) -> Result<Vec<Arc<dyn Kernel>>, DeviceError> {
+        Ok(Program::load(program.clone(), self.generator.clone(), self.pool.threads()))
+    }
+}
+
+/// Takes a lock. A panic fails one command, and must not fail all that follow.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

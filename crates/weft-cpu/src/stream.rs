@@ -1,0 +1,56 @@
+//! Streams, and what each kind of command does.
+
+use crate::pool::{Pool, StreamId};
+use crate::{launch, transfer};
+use std::sync::Arc;
+use weft_device::{Command, DeviceError, Outcome, Stream, Task, Ticket};
+
+pub(crate) struct CpuStream {
+    pool: Arc<Pool>,
+    id: StreamId,
+}
+
+impl CpuStream {
+    pub(crate) fn open(pool: &Arc<Pool>) -> Result<Self, DeviceError> {
+        let id = pool.open_stream().map_err(|error| {
+            DeviceError::Failed(format!("cannot start the CPU device's thread: {error}"))
+        })?;
+        Ok(Self { pool: pool.clone(), id })
+    }
+}
+
+impl Stream for CpuStream {
+    fn submit(&self, batch: &mut dyn Iterator<Item = Task>, awaited: bool) {
+        for task in batch {
+            let quick = is_quick(&task.command);
+            self.pool.submit(self.id, task, quick, awaited);
+        }
+    }
+
+    fn wait(&self, task: &Ticket) {
+        self.pool.lend_thread(self.id, task);
+    }
+}
+
+/// Whether running a command costs less than waking another thread for it.
+fn is_quick(command: &Command) -> bool {
+    match command {
+        Command::Marker => true,
+        Command::Copy { extent, .. } | Command::Fill { extent, .. } => transfer::is_quick(*extent),
+        Command::Launch(launch) => launch::is_quick(launch),
+        Command::Call(_) => false,
+    }
+}
+
+pub(crate) fn execute(pool: &Pool, command: Command) -> Outcome {
+    match command {
+        Command::Marker => Ok(()),
+        Command::Copy { from, to, extent } => transfer::copy(pool, &from, &to, extent),
+        Command::Fill { to, extent, pattern } => transfer::fill(pool, &to, extent, &pattern),
+        Command::Launch(launch) => launch::run(pool, &launch),
+        Command::Call(function) => {
+            function();
+            Ok(())
+        }
+    }
+}
