@@ -1,0 +1,88 @@
+//! Reductions, scans, sorts and histograms, whose work-items cooperate.
+
+use crate::job::Job;
+use weft_cl::{Local, Range, Result};
+
+benchmarks!(
+    "group.cl", in_mean: true, reduce_tree, dot_product, scan_stepwise, scan_tree, bitonic_global,
+    bitonic_local, histogram,
+);
+
+const N: usize = 4 << 20;
+const GROUP: usize = 256;
+
+fn groups(items: usize) -> Range {
+    Range::new([items]).local([GROUP])
+}
+
+fn reduce_tree(job: &Job) -> Result<()> {
+    let v = job.floats(N);
+    let sums = job.near::<f32>(v.chunks(GROUP).map(|group| group.iter().sum()).collect(), 1e-5)?;
+    job.launch("reduce_tree", &[&sums, &job.input(&v)?, &Local(4 * GROUP)], groups(N))
+}
+
+fn dot_product(job: &Job) -> Result<()> {
+    let (a, b, mut sums) = (job.floats(N), job.floats(N), [0.0_f64; 256]);
+    (0..N).for_each(|i| sums[i / GROUP % 256] += f64::from(a[i] * b[i]));
+    let sums = job.near(sums.map(|sum| sum as f32).to_vec(), 1e-5)?;
+    let (a, b, scratch) = (job.input(&a)?, job.input(&b)?, Local(4 * GROUP));
+    job.launch("dot_product", &[&sums, &a, &b, &(N as i32), &scratch], groups(256 * GROUP))
+}
+
+/// Runs a kernel that does to each group's `per_item * GROUP` elements what `change` does.
+fn in_blocks(
+    job: &Job,
+    kernel: &str,
+    (count, per_item): (usize, usize),
+    change: fn(&mut [u32]),
+) -> Result<()> {
+    let input = job.random(count, |rng| rng.u32(..1 << 20));
+    let mut expected = input.clone();
+    expected.chunks_mut(per_item * GROUP).for_each(change);
+    let (out, scratch) = (job.exact(expected)?, Local(4 * per_item * GROUP));
+    job.launch(kernel, &[&out, &job.input(&input)?, &scratch], groups(count / per_item))
+}
+
+fn running_sum(block: &mut [u32]) {
+    (1..block.len()).for_each(|i| block[i] += block[i - 1]);
+}
+
+fn scan_stepwise(job: &Job) -> Result<()> {
+    in_blocks(job, "scan_stepwise", (N / 2, 1), running_sum)
+}
+
+fn scan_tree(job: &Job) -> Result<()> {
+    in_blocks(job, "scan_tree", (N / 2, 2), |block| {
+        block.rotate_right(1);
+        block[0] = 0;
+        running_sum(block);
+    })
+}
+
+fn bitonic_global(job: &Job) -> Result<()> {
+    const STAGES: u32 = 17;
+    let input = job.random(1 << STAGES, |rng| rng.u32(..));
+    let mut sorted = input.clone();
+    sorted.sort_unstable();
+    let keys = job.exact(sorted)?;
+    job.start_from(&keys, &input)?;
+    for stage in 1..=STAGES {
+        for pass in (0..stage).rev() {
+            let (size, stride) = (1_u32 << stage, 1_u32 << pass);
+            job.launch("bitonic_global", &[&keys, &size, &stride], Range::new([input.len()]))?;
+        }
+    }
+    Ok(())
+}
+
+fn bitonic_local(job: &Job) -> Result<()> {
+    in_blocks(job, "bitonic_local", (N / 8, 1), <[u32]>::sort_unstable)
+}
+
+fn histogram(job: &Job) -> Result<()> {
+    let (data, mut counts) = (job.random(2 * N, |rng| rng.u8(..)), vec![0_u32; 256]);
+    data.iter().for_each(|&value| counts[usize::from(value)] += 1);
+    let bins = job.exact(counts)?;
+    job.start_from(&bins, &[0_u32; 256])?;
+    job.launch("histogram", &[&bins, &job.input(&data)?, &(2 * N as i32)], groups(128 * GROUP))
+}

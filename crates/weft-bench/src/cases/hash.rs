@@ -1,0 +1,69 @@
+//! Kernels bound by integer arithmetic.
+
+use crate::job::Job;
+use weft_cl::{Range, Result};
+
+benchmarks!("hash.cl", in_mean: true, sha256_block, crc32, mix64, monte_carlo);
+
+const N: usize = 1 << 16;
+
+fn compress(block: &[u32], k: &[u32]) -> [u32; 8] {
+    let sum = |terms: &[u32]| terms.iter().fold(0_u32, |sum, term| sum.wrapping_add(*term));
+    let twist = |x: u32, a, b| x.rotate_right(a) ^ x.rotate_right(b);
+    let mut w = block.to_vec();
+    for t in 16..64 {
+        let (x, y) = (w[t - 15], w[t - 2]);
+        w.push(sum(&[w[t - 16], twist(x, 7, 18) ^ x >> 3, w[t - 7], twist(y, 17, 19) ^ y >> 10]));
+    }
+    let start: [u32; 8] = std::array::from_fn(|t| k[t]);
+    let end = k.iter().zip(w).fold(start, |[a, b, c, d, e, f, g, h], (&k, w)| {
+        let t1 = sum(&[h, twist(e, 6, 11) ^ e.rotate_right(25), (e & f) ^ (!e & g), k, w]);
+        let t2 = sum(&[twist(a, 2, 13) ^ a.rotate_right(22), (a & b) ^ (a & c) ^ (b & c)]);
+        [sum(&[t1, t2]), a, b, c, sum(&[d, t1]), e, f, g]
+    });
+    std::array::from_fn(|t| end[t].wrapping_add(start[t]))
+}
+
+fn sha256_block(job: &Job) -> Result<()> {
+    let [blocks, k] = [16 * N, 64].map(|count| job.random(count, |rng| rng.u32(..)));
+    let digests = job.exact(blocks.chunks(16).flat_map(|block| compress(block, &k)).collect())?;
+    job.launch("sha256_block", &[&digests, &job.input(&blocks)?, &job.input(&k)?], Range::new([N]))
+}
+
+fn crc32(job: &Job) -> Result<()> {
+    let length = 100;
+    let shift_byte = |crc: u32| (0..8).fold(crc, |crc, _| (crc >> 1) ^ ((crc & 1) * 0xedb8_8320));
+    let records = job.random(N * length, |rng| rng.u8(..));
+    let table: Vec<u32> = (0..256).map(shift_byte).collect();
+    let sums = records
+        .chunks(length)
+        .map(|record| !record.iter().fold(!0, |crc, &byte| shift_byte(crc ^ u32::from(byte))));
+    let (sums, records) = (job.exact(sums.collect())?, job.input(&records)?);
+    job.launch("crc32", &[&sums, &records, &(length as i32), &job.input(&table)?], Range::new([N]))
+}
+
+fn mix64(job: &Job) -> Result<()> {
+    let rounds = 128;
+    let round = |x: u64, _| {
+        let x = x.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let x = (x ^ x >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        x ^ x >> 31
+    };
+    let out = job.exact((0..N as u64).map(|x| (0..rounds).fold(x, round)).collect())?;
+    job.launch("mix64", &[&out, &rounds], Range::new([N]))
+}
+
+fn monte_carlo(job: &Job) -> Result<()> {
+    let (seeds, samples) = (job.random(N / 4, |rng| rng.u32(1..)), 400);
+    let hits = seeds.iter().map(|&(mut state)| {
+        let mut square = || {
+            state ^= state << 13;
+            state ^= state >> 17;
+            state ^= state << 5;
+            (state >> 21).pow(2)
+        };
+        (0..samples).filter(|_| square() + square() < 2048 * 2048).count() as u32
+    });
+    let hits = job.exact(hits.collect())?;
+    job.launch("monte_carlo", &[&hits, &job.input(&seeds)?, &samples], Range::new([N / 4]))
+}

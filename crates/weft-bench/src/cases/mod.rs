@@ -1,0 +1,51 @@
+//! The benchmarks. Each module has a `.cl` file of kernels, and computes their results on the host.
+
+use crate::job::Job;
+
+/// One benchmark.
+pub struct Benchmark {
+    /// Its name.
+    pub name: &'static str,
+    /// Whether it times a kernel, rather than an overhead, and so counts towards the mean.
+    pub(crate) in_mean: bool,
+    pub(crate) source: &'static str,
+    pub(crate) set_up: fn(&Job) -> weft_cl::Result<()>,
+}
+
+/// Declares a module's `ALL`, with a benchmark named after each function.
+macro_rules! benchmarks {
+    ($file:literal, in_mean: $in_mean:literal, $($name:ident),* $(,)?) => {
+        pub(super) const ALL: &[super::Benchmark] = &[$(super::Benchmark {
+            name: stringify!($name),
+            in_mean: $in_mean,
+            source: include_str!($file),
+            set_up: $name,
+        }),*];
+    };
+}
+
+mod branching;
+mod group;
+mod hash;
+mod image;
+mod linear;
+mod maths;
+mod overhead;
+mod stencil;
+mod stream;
+
+/// Every benchmark, in the order of the table.
+pub fn benchmarks() -> impl Iterator<Item = &'static Benchmark> {
+    let kernels = [stream::ALL, stencil::ALL, linear::ALL, group::ALL, branching::ALL, maths::ALL];
+    kernels.into_iter().chain([hash::ALL, image::ALL, overhead::ALL]).flatten()
+}
+
+/// The values of `cell(x, y)`, row by row.
+fn grid<T>(width: usize, height: usize, cell: impl Fn(usize, usize) -> T) -> Vec<T> {
+    (0..width * height).map(|i| cell(i % width, i / width)).collect()
+}
+
+/// `position + step - reach`, kept below `size`.
+fn clamped(position: usize, step: usize, reach: usize, size: usize) -> usize {
+    (position + step).saturating_sub(reach).min(size - 1)
+}

@@ -1,0 +1,15 @@
+//! Runs the same checked kernels on several OpenCL devices and compares their times.
+//!
+//! Each device lives in a worker process of its own, which runs [`serve`]. The devices take turns
+//! within each benchmark, so that a drift in the machine's speed touches all alike.
+
+mod cases;
+mod job;
+mod report;
+mod runner;
+mod worker;
+
+pub use cases::{Benchmark, benchmarks};
+pub use report::{Outcome, Report, Row};
+pub use runner::Session;
+pub use worker::serve;

@@ -1,0 +1,148 @@
+//! Starts a worker for each device and gives them turns.
+
+use crate::cases::Benchmark;
+use crate::report::{Outcome, Report, Row};
+use crate::worker::{Identity, Reply, Request};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+use std::time::Duration;
+use std::{env, io};
+use weft_kernel::frame;
+
+/// How long a worker may take over one request.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Makes the command of a process that runs [`crate::serve`].
+type Spawner = Box<dyn Fn() -> Command>;
+
+/// The devices under comparison.
+pub struct Session {
+    spawner: Spawner,
+    columns: Vec<Column>,
+}
+
+struct Column {
+    library: PathBuf,
+    index: usize,
+    identity: Identity,
+    process: Process,
+}
+
+impl Session {
+    /// A session without devices, whose workers are started by what `spawner` returns.
+    pub fn new(spawner: impl Fn() -> Command + 'static) -> Self {
+        Self { spawner: Box::new(spawner), columns: Vec::new() }
+    }
+
+    /// Adds every device of a vendor's library, unless it has them, or says why it cannot.
+    pub fn add(&mut self, library: &Path) -> Result<(), String> {
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
+        if self.columns.iter().any(|column| real(&column.library) == real(library)) {
+            return Ok(());
+        }
+        let (first, devices) = Column::open(&self.spawner, library, 0)?;
+        self.columns.push(first);
+        for index in 1..devices {
+            self.columns.push(Column::open(&self.spawner, library, index)?.0);
+        }
+        Ok(())
+    }
+
+    /// A report on these devices that has no rows yet.
+    pub fn report(&self) -> Report {
+        Report::new(self.columns.iter().map(|column| column.identity.clone()).collect())
+    }
+
+    /// Checks a benchmark on each device, times it in `turns` turns, and checks it again.
+    pub fn measure(&mut self, benchmark: &Benchmark, turns: u32) -> Row {
+        self.restart_dead_workers();
+        let mut times: Vec<Result<Vec<f64>, Outcome>> = vec![Ok(Vec::new()); self.columns.len()];
+        let timing = (0..turns).map(|_| Request::Time);
+        let prepare = Request::Prepare(benchmark.name.into());
+        for request in [prepare].into_iter().chain(timing).chain([Request::Finish]) {
+            for (column, state) in self.columns.iter_mut().zip(&mut times) {
+                let Ok(so_far) = state else { continue };
+                match column.process.ask(&request) {
+                    Reply::Times(more) => so_far.extend(more),
+                    Reply::Wrong(why) => *state = Err(Outcome::Wrong { why }),
+                    Reply::Failed(why) => *state = Err(Outcome::Failed { why }),
+                    Reply::Right | Reply::Opened { .. } => {}
+                }
+            }
+        }
+        let results = times.into_iter().map(|times| times.map_or_else(|bad| bad, Outcome::of));
+        Row { name: benchmark.name, in_mean: benchmark.in_mean, results: results.collect() }
+    }
+
+    /// A worker that cannot be restarted stays dead, and fails each further benchmark.
+    fn restart_dead_workers(&mut self) {
+        for column in &mut self.columns {
+            if !matches!(column.process.child.try_wait(), Ok(None))
+                && let Ok((fresh, _)) = Column::open(&self.spawner, &column.library, column.index)
+            {
+                *column = fresh;
+            }
+        }
+    }
+}
+
+impl Column {
+    /// Opens a device, and counts those of its library.
+    fn open(spawner: &Spawner, library: &Path, index: usize) -> Result<(Self, usize), String> {
+        let mut process = Process::start(spawner(), library)
+            .map_err(|error| format!("cannot start a worker: {error}"))?;
+        match process.ask(&Request::Open(library.into(), index)) {
+            Reply::Opened { identity, devices } => {
+                Ok((Self { library: library.into(), index, identity, process }, devices))
+            }
+            Reply::Failed(why) => Err(why),
+            _ => Err("the worker gave an answer out of turn".into()),
+        }
+    }
+}
+
+struct Process {
+    child: Child,
+    socket: UnixStream,
+}
+
+impl Process {
+    fn start(mut command: Command, library: &Path) -> io::Result<Self> {
+        // Drivers in a prefix of their own, such as Intel's, look for their parts on this path.
+        if let Some(prefix) = library.ancestors().find(|folder| folder.ends_with("lib")) {
+            let inherited = env::var_os("LD_LIBRARY_PATH");
+            let folders =
+                [prefix.into()].into_iter().chain(inherited.iter().flat_map(env::split_paths));
+            command.env("LD_LIBRARY_PATH", env::join_paths(folders).map_err(io::Error::other)?);
+        }
+        let (socket, theirs) = UnixStream::pair()?;
+        socket.set_read_timeout(Some(PATIENCE))?;
+        let child = command.stdin(OwnedFd::from(theirs)).stdout(io::stderr()).spawn()?;
+        Ok(Self { child, socket })
+    }
+
+    fn ask(&mut self, request: &Request) -> Reply {
+        let reply =
+            frame::write(&mut self.socket, request).and_then(|()| frame::read(&mut self.socket));
+        reply.unwrap_or_else(|error| {
+            let status = self.end();
+            Reply::Failed(match error.kind() {
+                io::ErrorKind::WouldBlock => format!("no answer in {} s", PATIENCE.as_secs()),
+                _ => format!("the driver's process ended ({status})"),
+            })
+        })
+    }
+
+    fn end(&mut self) -> String {
+        let status = self.child.kill().and_then(|()| self.child.wait());
+        status.map_or_else(|error| error.to_string(), |status| status.to_string())
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.end();
+    }
+}

@@ -1,0 +1,116 @@
+//! The process that holds one device, and the messages that it exchanges with the runner.
+
+use crate::cases::benchmarks;
+use crate::job::Job;
+use serde::{Deserialize, Serialize};
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
+use weft_cl::sys::{CL_DEVICE_NAME, CL_DRIVER_VERSION, CL_PLATFORM_NAME};
+use weft_cl::{Context, Platform};
+use weft_kernel::frame;
+
+/// How long a device repeats a benchmark in one turn.
+const TURN: Duration = Duration::from_millis(60);
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Request {
+    /// Opens a library's device of this index. The answer is [`Reply::Opened`].
+    Open(OsString, usize),
+    /// Sets the named benchmark up, runs it once and checks it.
+    Prepare(String),
+    /// Repeats it for one turn. The answer is [`Reply::Times`].
+    Time,
+    /// Checks it again and releases it.
+    Finish,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Reply {
+    Opened { identity: Identity, devices: usize },
+    Right,
+    Times(Vec<f64>),
+    Wrong(String),
+    Failed(String),
+}
+
+/// What a device calls itself.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Identity {
+    pub platform: String,
+    pub device: String,
+    pub driver: String,
+}
+
+#[derive(Default)]
+struct Worker {
+    context: Option<Context>,
+    job: Option<Job>,
+}
+
+type Answer = Result<Reply, Box<dyn std::error::Error>>;
+
+impl Worker {
+    fn answer(&mut self, request: Request) -> Answer {
+        match request {
+            Request::Open(library, index) => self.open(library, index),
+            Request::Prepare(name) => self.prepare(&name),
+            Request::Time => time(self.job.as_ref().ok_or("nothing is prepared")?),
+            Request::Finish => judge(&self.job.take().ok_or("nothing is prepared")?),
+        }
+    }
+
+    fn open(&mut self, library: OsString, index: usize) -> Answer {
+        let mut devices = Vec::new();
+        for platform in Platform::open(&library)? {
+            devices.extend(platform.devices()?.into_iter().map(|device| (platform, device)));
+        }
+        let missing = || format!("{} offers no device", library.display());
+        let (platform, device) = devices.get(index).ok_or_else(missing)?;
+        self.context = Some(Context::new(device)?);
+        let identity = Identity {
+            platform: platform.info(CL_PLATFORM_NAME)?,
+            device: device.info(CL_DEVICE_NAME)?,
+            driver: device.info(CL_DRIVER_VERSION)?,
+        };
+        Ok(Reply::Opened { identity, devices: devices.len() })
+    }
+
+    fn prepare(&mut self, name: &str) -> Answer {
+        self.job = None;
+        let benchmark = benchmarks().find(|known| known.name == name).ok_or("no such benchmark")?;
+        let job = Job::new(self.context.as_ref().ok_or("no device is open")?, benchmark.source)?;
+        (benchmark.set_up)(&job)?;
+        job.run()?;
+        judge(self.job.insert(job))
+    }
+}
+
+fn judge(job: &Job) -> Answer {
+    Ok(job.fault()?.map_or(Reply::Right, Reply::Wrong))
+}
+
+fn time(job: &Job) -> Answer {
+    let start = Instant::now();
+    let mut times = vec![job.run()?];
+    while start.elapsed() < TURN {
+        times.push(job.run()?);
+    }
+    Ok(Reply::Times(times))
+}
+
+/// Answers a [`crate::Session`] on the socket that is standard input, until that is closed.
+pub fn serve() -> io::Result<()> {
+    let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let mut worker = Worker::default();
+    loop {
+        let request = match frame::read(&mut socket) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(()),
+            request => request?,
+        };
+        let reply = worker.answer(request).unwrap_or_else(|error| Reply::Failed(error.to_string()));
+        frame::write(&mut socket, &reply)?;
+    }
+}
