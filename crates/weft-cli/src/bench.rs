@@ -1,0 +1,101 @@
+//! `weft bench`
+
+use crate::Outcome;
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use std::error::Error;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::{self, ExitCode};
+use weft_bench::{Benchmark, Session, benchmarks};
+
+/// The hidden subcommand that holds one device.
+pub const WORKER: &str = "bench-worker";
+
+pub fn command() -> Command {
+    let switch = |name: &'static str| Arg::new(name).long(name).action(ArgAction::SetTrue);
+    Command::new("bench")
+        .about("Time checked kernels on Weft and on other OpenCL platforms")
+        .args([
+        Arg::new("NAME").num_args(0..).help("Run only the benchmarks whose names contain a NAME"),
+        Arg::new("platform")
+            .long("platform")
+            .value_name("PATH")
+            .action(ArgAction::Append)
+            .value_parser(value_parser!(PathBuf))
+            .help(
+                "Compare with this driver: a library, an .icd file, a vendors folder or a conda \
+                 environment. May be repeated [default: the registered platforms]",
+            ),
+        Arg::new("turns")
+            .long("turns")
+            .value_name("COUNT")
+            .default_value("5")
+            .value_parser(value_parser!(u32).range(1..=10_000))
+            .help("How many turns each device has at each benchmark"),
+        switch("json").help("Print JSON instead of a table"),
+        switch("list").help("Print the benchmarks' names and run nothing"),
+    ])
+}
+
+pub fn work() -> Outcome {
+    weft_bench::serve()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn main(matches: &ArgMatches) -> Outcome {
+    let chosen = choose(matches)?;
+    let mut out = io::stdout().lock();
+    if matches.get_flag("list") {
+        chosen.iter().try_for_each(|benchmark| writeln!(out, "{}", benchmark.name))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let turns = *matches.get_one("turns").ok_or("the number of turns is needed")?;
+    let mut session = open(matches)?;
+    let mut report = session.report();
+    let json = matches.get_flag("json");
+    let table: &mut dyn Write = if json { &mut io::sink() } else { &mut out };
+    write!(table, "{}", report.header())?;
+    for benchmark in chosen {
+        let row = session.measure(benchmark, turns);
+        write!(table, "{}", report.row(&row))?;
+        report.rows.push(row);
+    }
+    write!(out, "{}", if json { report.json() } else { report.footer() })?;
+    Ok(if report.first_device_passed() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn choose(matches: &ArgMatches) -> Result<Vec<&'static Benchmark>, String> {
+    let names = matches.get_many::<String>("NAME").into_iter().flatten();
+    let names: Vec<_> = names.map(|name| name.to_lowercase().replace('-', "_")).collect();
+    if let Some(name) = names.iter().find(|&name| !benchmarks().any(|b| b.name.contains(name))) {
+        return Err(format!("no benchmark's name contains {name:?}; see `weft bench --list`"));
+    }
+    let wanted = |name: &str| names.is_empty() || names.iter().any(|part| name.contains(part));
+    Ok(benchmarks().filter(|benchmark| wanted(benchmark.name)).collect())
+}
+
+/// Opens Weft and then the others. A platform that the user did not name may fail to open.
+fn open(matches: &ArgMatches) -> Result<Session, Box<dyn Error>> {
+    let this = std::env::current_exe()?;
+    let mut session = Session::new(move || {
+        let mut worker = process::Command::new(&this);
+        worker.arg(WORKER);
+        worker
+    });
+    session.add(&crate::driver()?)?;
+    let registered = Path::new(weft_cl::SYSTEM_VENDORS);
+    if let Some(paths) = matches.get_many::<PathBuf>("platform") {
+        for path in paths {
+            let libraries = weft_cl::libraries(path)?;
+            if libraries.is_empty() {
+                return Err(format!("{} holds no .icd file", path.display()).into());
+            }
+            libraries.iter().try_for_each(|library| session.add(library))?;
+        }
+    } else if registered.is_dir() {
+        for library in weft_cl::libraries(registered)? {
+            session.add(&library).unwrap_or_else(crate::complain);
+        }
+    }
+    Ok(session)
+}

@@ -1,0 +1,46 @@
+//! `weft devices`
+
+use crate::{Outcome, size};
+use clap::Command;
+use std::io::{self, Write};
+use std::process::ExitCode;
+use weft_cl::sys::*;
+use weft_cl::{Device, Platform};
+
+pub fn command() -> Command {
+    Command::new("devices").about("List the devices that programs see")
+}
+
+pub fn main() -> Outcome {
+    let platform = Platform::open(crate::driver()?)?.remove(0);
+    let devices = platform.devices()?;
+    if devices.is_empty() {
+        return Err("there is no device; WEFT_DEVICES or --devices may hide them".into());
+    }
+    let mut out = io::stdout().lock();
+    let (name, version) = (platform.info::<String>(CL_PLATFORM_NAME)?, CL_PLATFORM_VERSION);
+    writeln!(out, "{name} ({})", platform.info::<String>(version)?)?;
+    for (index, device) in devices.iter().enumerate() {
+        writeln!(out, "\n{index}: {}", device.info::<String>(CL_DEVICE_NAME)?)?;
+        for (label, value) in facts(device)? {
+            writeln!(out, "   {label:<16}{value}")?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn facts(device: &Device) -> weft_cl::Result<[(&'static str, String); 6]> {
+    let kind = match device.info(CL_DEVICE_TYPE)? {
+        CL_DEVICE_TYPE_CPU => "CPU",
+        CL_DEVICE_TYPE_GPU => "GPU",
+        _ => "other",
+    };
+    Ok([
+        ("type", kind.into()),
+        ("compute units", device.info::<u32>(CL_DEVICE_MAX_COMPUTE_UNITS)?.to_string()),
+        ("global memory", size(device.info(CL_DEVICE_GLOBAL_MEM_SIZE)?)),
+        ("largest buffer", size(device.info(CL_DEVICE_MAX_MEM_ALLOC_SIZE)?)),
+        ("local memory", size(device.info(CL_DEVICE_LOCAL_MEM_SIZE)?)),
+        ("largest group", device.info::<usize>(CL_DEVICE_MAX_WORK_GROUP_SIZE)?.to_string()),
+    ])
+}
