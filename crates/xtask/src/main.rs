@@ -1,0 +1,83 @@
+//! `cargo xtask`: everything from a fresh checkout to a picture or a test result.
+
+mod outside;
+mod packages;
+mod python;
+mod shell;
+mod tally;
+mod tidy;
+
+use shell::{Result, cargo, heading, run, target};
+use std::process::ExitCode;
+use tally::Tally;
+
+const USAGE: &str = "\
+usage: cargo xtask COMMAND
+
+  demo                     install what is missing, build, and ray-trace a picture
+  test                     install what is missing, build, and run every check of the CI
+  tidy                     check the crate graph and the built driver's symbols
+  outside SUITE [FLAG]...  run pyopencl, piglit, clblast or programs on Weft";
+
+fn main() -> ExitCode {
+    let words: Vec<_> = std::env::args_os().skip(1).collect();
+    let words: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
+    let words: Vec<&str> = words.iter().map(AsRef::as_ref).collect();
+    let outcome = match words[..] {
+        ["demo"] => demo().map(|()| ExitCode::SUCCESS),
+        ["test"] => test().map(Tally::conclude),
+        ["tidy"] => build(&[]).map(|()| tidy::checks().conclude()),
+        ["outside", suite, ref flags @ ..] => outside::suite(suite, flags).map(Tally::conclude),
+        ["help" | "--help" | "-h"] => {
+            println!("{USAGE}");
+            Ok(ExitCode::SUCCESS)
+        }
+        _ => Err(format!("unknown command\n{USAGE}").into()),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("xtask: {error}");
+        ExitCode::FAILURE
+    })
+}
+
+/// Installs what the build needs, and builds everything in the release profile.
+fn build(flags: &[&str]) -> Result {
+    packages::for_building()?;
+    heading("Building");
+    run(cargo(&["build", "--release", "--workspace"]).args(flags))
+}
+
+fn demo() -> Result {
+    build(&[])?;
+    python::install(python::EXAMPLES)?;
+    heading("weft devices");
+    run(shell::weft().arg("devices"))?;
+    heading("weft run -- python examples/raytrace.py");
+    run(python::on_weft().arg("examples/raytrace.py").arg(target().join("demo.png")))
+}
+
+fn test() -> Result<Tally> {
+    build(&["--all-targets"])?;
+    python::install(&[python::EXAMPLES, python::LINTERS].concat())?;
+    let mut tally = Tally::default();
+    tally.check("rustfmt", || run(&mut cargo(&["fmt", "--all", "--check"])));
+    tally.check("clippy", || {
+        let mut clippy = cargo(&["clippy", "--release", "--workspace", "--all-targets"]);
+        run(clippy.args(["--", "-D", "warnings"]))
+    });
+    for linter in python::LINTS {
+        tally.check(&linter.join(" "), || run(python::command().arg("-m").args(*linter)));
+    }
+    tally += tidy::checks();
+    tally += Tally::of_suite(
+        "Rust tests",
+        &mut cargo(&["test", "--release", "--workspace", "--no-fail-fast"]),
+        tally::cargo_test,
+    );
+    tally.check("examples/raytrace.py", || {
+        let picture = target().join("example.png");
+        run(python::on_weft().args(["examples/raytrace.py", "--width", "96"]).arg(picture))
+    });
+    tally += outside::pyopencl(&[])?;
+    Ok(tally)
+}

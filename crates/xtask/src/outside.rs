@@ -1,0 +1,80 @@
+//! Other people's programs and test suites, from their packages.
+
+use crate::shell::{Result, command, heading, on_weft, read, run, target};
+use crate::tally::{self, Tally};
+use crate::{build, packages, python};
+use std::os::unix::fs::symlink;
+use std::path::PathBuf;
+
+/// Builds Weft and runs the suite `name`, whose runner gets `flags`.
+pub fn suite(name: &str, flags: &[&str]) -> Result<Tally> {
+    let suite = match name {
+        "pyopencl" => pyopencl,
+        "piglit" => piglit,
+        "clblast" => clblast,
+        "programs" => programs,
+        _ => return Err(format!("{name} is not pyopencl, piglit, clblast or programs").into()),
+    };
+    build(&[])?;
+    suite(flags)
+}
+
+pub fn pyopencl(flags: &[&str]) -> Result<Tally> {
+    let tests = python::pyopencl_tests()?;
+    let mut pytest = python::on_weft();
+    pytest.args(["-m", "pytest", "-q", "-rfEs", "--color=no", "--disable-warnings"]);
+    pytest.args(["--timeout=600", "--numprocesses=auto", "--maxprocesses=4"]).args(flags);
+    pytest.env("PYOPENCL_TEST", "0:0").current_dir(tests);
+    Ok(Tally::of_suite("PyOpenCL's tests", &mut pytest, tally::pytest))
+}
+
+fn piglit(flags: &[&str]) -> Result<Tally> {
+    packages::install(&["piglit"])?;
+    heading("piglit");
+    let results = target().join("outside/piglit");
+    let mut piglit = on_weft("piglit");
+    piglit.args(["run", "cl", "--overwrite", "--all-concurrent", "--timeout", "300"]);
+    run(piglit.arg(&results).args(flags))?;
+    Ok(tally::piglit(&read(command("piglit").args(["summary", "console"]).arg(results))?))
+}
+
+fn clblast(flags: &[&str]) -> Result<Tally> {
+    packages::install(&["clblast-tests"])?;
+    let mut total = Tally::default();
+    for routine in ["axpy", "dot", "gemv", "gemm"] {
+        let program = format!("clblast_test_x{routine}");
+        total += Tally::of_suite(&program, on_weft(&program).args(flags), tally::clblast);
+    }
+    Ok(total)
+}
+
+fn programs(flags: &[&str]) -> Result<Tally> {
+    if !flags.is_empty() {
+        return Err("the suite `programs` takes no flags".into());
+    }
+    packages::install(&["clinfo", "clpeak", "libminizip1", "libxxhash0"])?;
+    let hashcat = hashcat()?;
+    let mut tally = Tally::default();
+    tally.check("clinfo", || run(&mut on_weft("clinfo")));
+    tally.check("clpeak", || run(&mut on_weft("clpeak")));
+    tally.check("hashcat", || run(on_weft(hashcat).args(["-b", "-m", "1400"])));
+    Ok(tally)
+}
+
+/// Unpacks hashcat, as installing it would register another OpenCL driver on the machine.
+fn hashcat() -> Result<PathBuf> {
+    let folder = target().join("outside/hashcat");
+    let (program, data) = (folder.join("usr/bin/hashcat"), folder.join("usr/share/hashcat"));
+    if !program.exists() {
+        packages::unpack(&["hashcat", "hashcat-data"], &folder)?;
+    }
+    // Outside /usr/bin it looks for its data in its own folder.
+    for entry in std::fs::read_dir(data)? {
+        let entry = entry?;
+        let link = program.with_file_name(entry.file_name());
+        if !link.is_symlink() {
+            symlink(entry.path(), link)?;
+        }
+    }
+    Ok(program)
+}
