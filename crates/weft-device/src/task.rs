@@ -13,8 +13,9 @@ pub type Outcome = Result<(), DeviceError>;
 pub struct Task {
     /// What to do.
     pub command: Command,
-    /// Tasks submitted earlier to any stream of this device. The command starts once all have
-    /// ended. If one failed, the task ends with [`DeviceError::WaitFailed`] and does not run.
+    /// Tasks submitted earlier to any stream of this device, and events that have failed. The
+    /// command starts once all have ended. If one failed, the task ends with
+    /// [`DeviceError::WaitFailed`] and does not run.
     pub waits: Vec<Ticket>,
     /// Where progress is reported.
     pub completion: Completion,

@@ -1,0 +1,123 @@
+//! Optional features that Weft lacks. Each entry point gives the specification's answer for that.
+
+use super::prelude::*;
+use super::program::check_devices;
+
+/// A parameter that is never looked at. Any integer or pointer is passed in one word.
+type Unused = usize;
+
+fn absent<T>(reason: &'static str) -> Result<T> {
+    fail(CL_INVALID_OPERATION, reason)
+}
+
+creators!(
+    fn clCreatePipe(
+        context: Handle<Context>,
+        _flags: cl_mem_flags,
+        _packet_size: u32,
+        _packets: u32,
+        _properties: Unused,
+    ) -> Result<Handle<Mem>> {
+        context.get().and(absent("there are no pipes"))
+    }
+
+    fn clCreateProgramWithIL(
+        context: Handle<Context>,
+        _il: Unused,
+        _length: usize,
+    ) -> Result<Handle<Program>> {
+        context.get().and(absent("no intermediate language is supported"))
+    }
+
+    fn clCreateProgramWithBuiltInKernels(
+        context: Handle<Context>,
+        count: u32,
+        devices: In<DeviceId>,
+        _names: Unused,
+    ) -> Result<Handle<Program>> {
+        check_devices(&*context.get()?, devices.non_empty(count)?)?;
+        fail(CL_INVALID_VALUE, "there are no built-in kernels")
+    }
+);
+
+// These ignore their later parameters, which C's calling convention lets them leave out.
+calls!(
+    fn clCreateSubDevices(device: DeviceId) -> Result {
+        device.get().and(fail(CL_INVALID_VALUE, "the device cannot be partitioned"))
+    }
+
+    fn clGetPipeInfo() -> Result {
+        fail(CL_INVALID_MEM_OBJECT, "there are no pipes")
+    }
+
+    fn clSetDefaultDeviceCommandQueue(context: Handle<Context>, device: DeviceId) -> Result {
+        context.get()?.check_device(device).and(absent("there are no device queues"))
+    }
+
+    fn clSetProgramSpecializationConstant(program: Handle<Program>) -> Result {
+        program.get().and(absent("no intermediate language is supported"))
+    }
+
+    fn clSetProgramReleaseCallback(program: Handle<Program>) -> Result {
+        program.get().and(absent("programs have no clean-up kernels"))
+    }
+
+    fn clGetKernelSubGroupInfo(kernel: Handle<Kernel>) -> Result {
+        kernel.get().and(absent("there are no sub-groups"))
+    }
+);
+
+pub(crate) use self::{
+    clCreateSubDevices as clCreateSubDevicesEXT,
+    clGetKernelSubGroupInfo as clGetKernelSubGroupInfoKHR,
+};
+pub(crate) use super::{
+    clReleaseDevice as clReleaseDeviceEXT, clRetainDevice as clRetainDeviceEXT,
+};
+
+/// Calls that share objects with graphics interfaces. They are in the dispatch table, but are not
+/// exported. The parameters listed are those ahead of a creator's status.
+macro_rules! no_sharing {
+    ($code:ident: $($name:ident),*) => {$(
+        pub(crate) extern "C" fn $name() -> cl_int {
+            $code
+        }
+    )*};
+    ($code:ident: $($name:ident($($arg:ident),*)),*) => {$(
+        pub(crate) extern "C" fn $name($($arg: Unused,)* status: Out<cl_int>) -> Address {
+            let _ = ($($arg),*);
+            status.set($code);
+            Address::default()
+        }
+    )*};
+}
+
+no_sharing!(CL_INVALID_GL_OBJECT: clGetGLObjectInfo, clGetGLTextureInfo);
+
+no_sharing!(CL_INVALID_CONTEXT: clEnqueueAcquireGLObjects, clEnqueueReleaseGLObjects);
+
+no_sharing!(CL_INVALID_OPERATION:
+    clGetGLContextInfoKHR, clEnqueueAcquireEGLObjectsKHR, clEnqueueReleaseEGLObjectsKHR,
+    clGetDeviceIDsFromD3D10KHR, clEnqueueAcquireD3D10ObjectsKHR, clEnqueueReleaseD3D10ObjectsKHR,
+    clGetDeviceIDsFromD3D11KHR, clEnqueueAcquireD3D11ObjectsKHR, clEnqueueReleaseD3D11ObjectsKHR,
+    clGetDeviceIDsFromDX9MediaAdapterKHR, clEnqueueAcquireDX9MediaSurfacesKHR,
+    clEnqueueReleaseDX9MediaSurfacesKHR
+);
+
+no_sharing!(CL_INVALID_CONTEXT:
+    clCreateFromGLBuffer(context, flags, buffer),
+    clCreateFromGLRenderbuffer(context, flags, buffer),
+    clCreateFromGLTexture(context, flags, target, level, texture),
+    clCreateFromGLTexture2D(context, flags, target, level, texture),
+    clCreateFromGLTexture3D(context, flags, target, level, texture),
+    clCreateEventFromGLsyncKHR(context, sync),
+    clCreateFromEGLImageKHR(context, display, image, flags, properties),
+    clCreateEventFromEGLSyncKHR(context, sync, display),
+    clCreateFromD3D10BufferKHR(context, flags, resource),
+    clCreateFromD3D10Texture2DKHR(context, flags, resource, part),
+    clCreateFromD3D10Texture3DKHR(context, flags, resource, part),
+    clCreateFromD3D11BufferKHR(context, flags, resource),
+    clCreateFromD3D11Texture2DKHR(context, flags, resource, part),
+    clCreateFromD3D11Texture3DKHR(context, flags, resource, part),
+    clCreateFromDX9MediaSurfaceKHR(context, flags, adapter, surface, plane)
+);

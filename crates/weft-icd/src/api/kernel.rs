@@ -1,0 +1,174 @@
+//! Kernel objects, their arguments and their properties.
+
+use super::prelude::*;
+use weft_kernel::signature::{ImageAccess, Param, ParamKind};
+use weft_runtime::Argument;
+
+creators!(
+    fn clCreateKernel(program: Handle<Program>, name: In<u8>) -> Result<Handle<Kernel>> {
+        let program = program.get()?;
+        let kernel = program.program.kernel(name.required_text()?)?;
+        Ok(Handle::new(Kernel { kernel, program }))
+    }
+
+    fn clCloneKernel(source: Handle<Kernel>) -> Result<Handle<Kernel>> {
+        let source = source.get()?;
+        Ok(Handle::new(Kernel { kernel: source.kernel.clone(), program: source.program.clone() }))
+    }
+);
+
+calls!(
+    fn clCreateKernelsInProgram(
+        program: Handle<Program>,
+        room: u32,
+        out: Out<Handle<Kernel>>,
+        count: Out<u32>,
+    ) -> Result {
+        let program = program.get()?;
+        let kernels = program.program.kernels()?;
+        count.set(kernels.len() as u32);
+        if !out.is_null() {
+            ensure(kernels.len() <= room as usize, CL_INVALID_VALUE, "there are more kernels")?;
+            let handle = |kernel| Handle::new(Kernel { kernel, program: program.clone() });
+            out.set_all(&kernels.into_iter().map(handle).collect::<Vec<_>>());
+        }
+        Ok(())
+    }
+
+    fn clSetKernelArg(kernel: Handle<Kernel>, index: u32, size: usize, value: In<u8>) -> Result {
+        set_argument(&kernel.get()?.kernel, index, size, value)
+    }
+
+    fn clSetKernelArgSVMPointer(kernel: Handle<Kernel>, index: u32, address: Address) -> Result {
+        kernel.get()?.kernel.set(index, Argument::Shared(address.0))
+    }
+
+    fn clSetKernelExecInfo(
+        kernel: Handle<Kernel>,
+        name: u32,
+        size: usize,
+        value: In<u8>,
+    ) -> Result {
+        let kernel = kernel.get()?;
+        let pointers = size.is_multiple_of(size_of::<usize>()) && (size == 0 || !value.is_null());
+        match name {
+            CL_KERNEL_EXEC_INFO_SVM_PTRS if pointers => {
+                kernel.kernel.set_indirect(value.cast().slice(size / size_of::<usize>()))
+            }
+            CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM if size == size_of::<cl_bool>() => {
+                let off = value.cast::<cl_bool>().read()? == CL_FALSE;
+                ensure(off, CL_INVALID_OPERATION, "there is no fine-grained system memory")
+            }
+            _ => fail(CL_INVALID_VALUE, "unknown name, or a value of the wrong size"),
+        }
+    }
+);
+
+/// Reads an argument as its parameter's type says.
+fn set_argument(kernel: &runtime::Kernel, index: u32, size: usize, value: In<u8>) -> Result {
+    let handle_sized =
+        ensure(size == size_of::<usize>(), CL_INVALID_ARG_SIZE, "not a handle's size");
+    let given = ensure(!value.is_null(), CL_INVALID_ARG_VALUE, "the value is null");
+    match kernel.param(index)?.kind {
+        ParamKind::Value { .. } => {
+            given?;
+            kernel.set(index, Argument::Value(value.slice(size)))
+        }
+        ParamKind::Local => {
+            ensure(value.is_null(), CL_INVALID_ARG_VALUE, "a local argument takes no value")?;
+            kernel.set(index, Argument::Local(size))
+        }
+        ParamKind::Sampler => {
+            handle_sized.and(given)?;
+            let sampler = value.cast::<Handle<Sampler>>().read()?.get()?;
+            kernel.set(index, Argument::Sampler(&sampler.sampler))
+        }
+        ParamKind::Global | ParamKind::Constant | ParamKind::Image(..) => {
+            handle_sized?;
+            let handle = value.cast::<Handle<Mem>>().read().unwrap_or_default();
+            let object = (!handle.is_null()).then(|| handle.get()).transpose()?;
+            kernel.set(index, Argument::Memory(object.as_ref().map(|object| &object.memory)))
+        }
+    }
+}
+
+queries!(
+    fn clGetKernelInfo(reply: Reply, kernel: Handle<Kernel>, name: cl_kernel_info) -> Result {
+        let kernel = kernel.get()?;
+        let info = kernel.kernel.info();
+        match name {
+            CL_KERNEL_FUNCTION_NAME => reply.text(&info.name),
+            CL_KERNEL_NUM_ARGS => reply.value(info.params.len() as u32),
+            CL_KERNEL_REFERENCE_COUNT => reply.value(kernel.count()),
+            CL_KERNEL_CONTEXT => reply.value(kernel.program.context.handle()),
+            CL_KERNEL_PROGRAM => reply.value(kernel.program.handle()),
+            CL_KERNEL_ATTRIBUTES => reply.text(&info.attributes),
+            _ => reply.unknown(),
+        }
+    }
+
+    fn clGetKernelArgInfo(reply: Reply, kernel: Handle<Kernel>, index: u32, name: u32) -> Result {
+        let kernel = kernel.get()?;
+        let param = kernel.kernel.param(index)?;
+        match name {
+            CL_KERNEL_ARG_ADDRESS_QUALIFIER => reply.value(address_qualifier(param.kind)),
+            CL_KERNEL_ARG_ACCESS_QUALIFIER => reply.value(access_qualifier(param.kind)),
+            CL_KERNEL_ARG_TYPE_QUALIFIER => reply.value(type_qualifiers(param)),
+            CL_KERNEL_ARG_TYPE_NAME => reply.text(&param.type_name),
+            CL_KERNEL_ARG_NAME => reply.text(&param.name),
+            _ => reply.unknown(),
+        }
+    }
+
+    fn clGetKernelWorkGroupInfo(
+        reply: Reply,
+        kernel: Handle<Kernel>,
+        device: DeviceId,
+        name: cl_kernel_work_group_info,
+    ) -> Result {
+        let object = kernel.get()?;
+        if !device.is_null() {
+            object.program.context.check_device(device)?;
+        }
+        let (info, loaded) = (object.kernel.info(), object.kernel.loaded());
+        match name {
+            CL_KERNEL_WORK_GROUP_SIZE => reply.value(loaded.max_group_items() as usize),
+            CL_KERNEL_COMPILE_WORK_GROUP_SIZE => {
+                reply.value(info.required_group.unwrap_or_default().map(|size| size as usize))
+            }
+            CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
+                reply.value(loaded.preferred_multiple() as usize)
+            }
+            CL_KERNEL_LOCAL_MEM_SIZE => reply.value(object.kernel.local_bytes()),
+            CL_KERNEL_PRIVATE_MEM_SIZE => reply.value(info.private_bytes),
+            _ => reply.unknown(),
+        }
+    }
+);
+
+fn address_qualifier(kind: ParamKind) -> cl_kernel_arg_address_qualifier {
+    match kind {
+        ParamKind::Global | ParamKind::Image(..) => CL_KERNEL_ARG_ADDRESS_GLOBAL,
+        ParamKind::Constant => CL_KERNEL_ARG_ADDRESS_CONSTANT,
+        ParamKind::Local => CL_KERNEL_ARG_ADDRESS_LOCAL,
+        ParamKind::Value { .. } | ParamKind::Sampler => CL_KERNEL_ARG_ADDRESS_PRIVATE,
+    }
+}
+
+fn access_qualifier(kind: ParamKind) -> cl_kernel_arg_access_qualifier {
+    match kind {
+        ParamKind::Image(_, ImageAccess::Read) => CL_KERNEL_ARG_ACCESS_READ_ONLY,
+        ParamKind::Image(_, ImageAccess::Write) => CL_KERNEL_ARG_ACCESS_WRITE_ONLY,
+        ParamKind::Image(_, ImageAccess::ReadWrite) => CL_KERNEL_ARG_ACCESS_READ_WRITE,
+        _ => CL_KERNEL_ARG_ACCESS_NONE,
+    }
+}
+
+fn type_qualifiers(param: &Param) -> cl_kernel_arg_type_qualifier {
+    let qualifiers = [
+        (param.is_const, CL_KERNEL_ARG_TYPE_CONST),
+        (param.is_restrict, CL_KERNEL_ARG_TYPE_RESTRICT),
+        (param.is_volatile, CL_KERNEL_ARG_TYPE_VOLATILE),
+    ];
+    qualifiers.iter().filter(|(present, _)| *present).map(|(_, bit)| bit).sum()
+}

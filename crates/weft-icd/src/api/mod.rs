@@ -1,0 +1,31 @@
+//! The entry points, by subject. The macros that declare them are in `entry`.
+
+mod absent;
+mod context;
+mod device;
+mod event;
+mod image;
+mod kernel;
+mod launch;
+mod memory;
+mod platform;
+mod program;
+mod queue;
+mod sampler;
+mod svm;
+mod transfer;
+
+pub(crate) use self::{absent::*, context::*, device::*, event::*, image::*, kernel::*, launch::*};
+pub(crate) use self::{
+    memory::*, platform::*, program::*, queue::*, sampler::*, svm::*, transfer::*,
+};
+
+/// What nearly every entry point names.
+mod prelude {
+    pub(crate) use crate::driver::{self, DeviceId, PlatformId};
+    pub use crate::ffi::{Address, Callback, In, Out, Properties, Reply};
+    pub use crate::handle::{Handle, Ref};
+    pub use crate::objects::{Context, Event, Kernel, Mem, Program, Queue, Sampler};
+    pub use weft_khronos::*;
+    pub use weft_runtime::{self as runtime, Error, Result, ensure, fail};
+}

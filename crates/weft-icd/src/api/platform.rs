@@ -1,0 +1,82 @@
+//! The platform, and what the ICD loader asks first.
+
+use super::prelude::*;
+use crate::entry;
+use crate::ffi::{NameVersion, version};
+
+/// The API extensions, each at version 1.0.0.
+pub const API_EXTENSIONS: &[&str] = &[
+    "cl_khr_icd",
+    "cl_khr_create_command_queue",
+    "cl_khr_extended_versioning",
+    "cl_khr_suggested_local_work_size",
+];
+
+pub const PROFILE: &str = "FULL_PROFILE";
+pub const VERSION: &str = concat!("OpenCL 3.0 Weft ", env!("CARGO_PKG_VERSION"));
+
+pub fn with_version(names: &[&str], version: cl_version) -> Vec<NameVersion> {
+    names.iter().map(|name| NameVersion::new(name, version)).collect()
+}
+
+calls!(
+    fn clGetPlatformIDs(room: u32, platforms: Out<PlatformId>, count: Out<u32>) -> Result {
+        ensure(!platforms.is_null() || !count.is_null(), CL_INVALID_VALUE, "nothing is asked")?;
+        platforms.set_list(room, count, &[PlatformId::weft()])
+    }
+
+    fn clUnloadPlatformCompiler(platform: PlatformId) -> Result {
+        platform.check()
+    }
+
+    fn clUnloadCompiler() -> Result {
+        Ok(())
+    }
+);
+
+#[unsafe(no_mangle)]
+extern "C" fn clIcdGetPlatformIDsKHR(room: u32, list: Out<PlatformId>, count: Out<u32>) -> cl_int {
+    clGetPlatformIDs(room, list, count)
+}
+
+queries!(
+    fn clGetPlatformInfo(reply: Reply, platform: PlatformId, name: cl_platform_info) -> Result {
+        platform.check_unless_null()?;
+        match name {
+            CL_PLATFORM_PROFILE => reply.text(PROFILE),
+            CL_PLATFORM_VERSION => reply.text(VERSION),
+            CL_PLATFORM_NUMERIC_VERSION => reply.value(version(3, 0)),
+            CL_PLATFORM_NAME | CL_PLATFORM_VENDOR => reply.text("Weft"),
+            CL_PLATFORM_EXTENSIONS => reply.text(API_EXTENSIONS.join(" ")),
+            CL_PLATFORM_EXTENSIONS_WITH_VERSION => {
+                reply.list(&with_version(API_EXTENSIONS, version(1, 0)))
+            }
+            CL_PLATFORM_HOST_TIMER_RESOLUTION => reply.value(1_u64),
+            CL_PLATFORM_ICD_SUFFIX_KHR => reply.text("WEFT"),
+            _ => reply.unknown(),
+        }
+    }
+);
+
+#[unsafe(no_mangle)]
+pub(crate) extern "C" fn clGetExtensionFunctionAddress(name: In<u8>) -> *const () {
+    match name.text() {
+        b"clIcdGetPlatformIDsKHR" => clIcdGetPlatformIDsKHR as _,
+        // Debian's loader finds this one by name, before it has a dispatch table.
+        b"clGetPlatformInfo" => clGetPlatformInfo as _,
+        b"clCreateCommandQueueWithPropertiesKHR" => super::clCreateCommandQueueWithProperties as _,
+        b"clGetKernelSuggestedLocalWorkSizeKHR" => super::clGetKernelSuggestedLocalWorkSizeKHR as _,
+        _ => std::ptr::null(),
+    }
+}
+
+#[unsafe(no_mangle)]
+pub(crate) extern "C" fn clGetExtensionFunctionAddressForPlatform(
+    platform: PlatformId,
+    name: In<u8>,
+) -> *const () {
+    match entry::status("clGetExtensionFunctionAddressForPlatform", || platform.check()) {
+        CL_SUCCESS => clGetExtensionFunctionAddress(name),
+        _ => std::ptr::null(),
+    }
+}

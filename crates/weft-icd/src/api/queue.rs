@@ -1,0 +1,100 @@
+//! Command queues, markers and barriers.
+
+use super::prelude::*;
+use crate::entry::{command, events};
+
+creators!(
+    fn clCreateCommandQueue(
+        context: Handle<Context>,
+        device: DeviceId,
+        flags: cl_command_queue_properties,
+    ) -> Result<Handle<Queue>> {
+        create(context.get()?, device, flags, Properties::default())
+    }
+
+    fn clCreateCommandQueueWithProperties(
+        context: Handle<Context>,
+        device: DeviceId,
+        list: In<u64>,
+    ) -> Result<Handle<Queue>> {
+        let context = context.get()?;
+        let properties =
+            list.properties(&[CL_QUEUE_PROPERTIES, CL_QUEUE_SIZE], CL_INVALID_VALUE)?;
+        let flags = properties.get(CL_QUEUE_PROPERTIES).unwrap_or(0);
+        let valid = flags & CL_QUEUE_ON_DEVICE != 0 || properties.get(CL_QUEUE_SIZE).is_none();
+        ensure(valid, CL_INVALID_VALUE, "only device queues have a size")?;
+        create(context, device, flags, properties)
+    }
+);
+
+fn create(
+    context: Ref<Context>,
+    device: DeviceId,
+    flags: cl_command_queue_properties,
+    properties: Properties,
+) -> Result<Handle<Queue>> {
+    context.check_device(device)?;
+    let queue = runtime::Queue::new(context.context.clone(), flags)?;
+    Ok(Handle::new(Queue { queue, context, properties }))
+}
+
+queries!(
+    fn clGetCommandQueueInfo(reply: Reply, queue: Handle<Queue>, name: u32) -> Result {
+        let queue = queue.get()?;
+        match name {
+            CL_QUEUE_CONTEXT => reply.value(queue.context.handle()),
+            CL_QUEUE_DEVICE => reply.value(queue.context.device),
+            CL_QUEUE_REFERENCE_COUNT => reply.value(queue.count()),
+            CL_QUEUE_PROPERTIES => reply.value(queue.queue.properties()),
+            CL_QUEUE_PROPERTIES_ARRAY => reply.list(&queue.properties.0),
+            CL_QUEUE_DEVICE_DEFAULT => reply.value(Handle::<Queue>::default()),
+            CL_QUEUE_SIZE => fail(CL_INVALID_COMMAND_QUEUE, "only device queues have a size"),
+            _ => reply.unknown(),
+        }
+    }
+);
+
+calls!(
+    fn clSetCommandQueueProperty(
+        queue: Handle<Queue>,
+        flags: cl_command_queue_properties,
+        enable: cl_bool,
+        old: Out<cl_command_queue_properties>,
+    ) -> Result {
+        old.set(queue.get()?.queue.set_properties(flags, enable != 0)?);
+        Ok(())
+    }
+
+    fn clFlush(queue: Handle<Queue>) -> Result {
+        queue.get().map(drop)
+    }
+
+    fn clFinish(queue: Handle<Queue>) -> Result {
+        queue.get()?.queue.finish()
+    }
+
+    fn clEnqueueMarker(queue: Handle<Queue>, event: Out<Handle<Event>>) -> Result {
+        command(queue, (0, In::NULL), event, |next| {
+            ensure(!event.is_null(), CL_INVALID_VALUE, "there is nowhere for the event")?;
+            next.marker()
+        })
+    }
+
+    fn clEnqueueBarrier(queue: Handle<Queue>) -> Result {
+        command(queue, (0, In::NULL), Out::NULL, |next| next.barrier())
+    }
+
+    fn clEnqueueWaitForEvents(queue: Handle<Queue>, count: u32, list: In<Handle<Event>>) -> Result {
+        queue.get()?.queue.after(events(list.non_empty(count)?)?)?.barrier().map(drop)
+    }
+);
+
+commands!(
+    fn clEnqueueMarkerWithWaitList(next: Enqueue) -> Enqueued {
+        next.marker()
+    }
+
+    fn clEnqueueBarrierWithWaitList(next: Enqueue) -> Enqueued {
+        next.barrier()
+    }
+);

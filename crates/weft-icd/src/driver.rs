@@ -1,0 +1,108 @@
+//! The state of the process: its settings, its platform and its devices, each made on first need.
+
+use crate::dispatch::{DISPATCH, Dispatch};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock, Once};
+use weft_build::Builder;
+use weft_config::{Config, DeviceKind, Log};
+use weft_device::Device;
+use weft_khronos::*;
+use weft_runtime::{Error, Result, ensure};
+
+static CONFIG: LazyLock<Config> = LazyLock::new(Config::load);
+static BUILDER: LazyLock<Arc<Builder>> = LazyLock::new(|| Arc::new(Builder::new(&CONFIG)));
+static DEVICES: LazyLock<Vec<DeviceSlot>> = LazyLock::new(|| {
+    let devices = CONFIG.devices.iter().filter_map(|kind| open(*kind));
+    devices.map(|device| DeviceSlot { dispatch: &DISPATCH, device }).collect()
+});
+static PLATFORM: &Dispatch = &DISPATCH;
+static FORKED: AtomicBool = AtomicBool::new(false);
+
+fn open(kind: DeviceKind) -> Option<Arc<dyn Device>> {
+    match kind {
+        DeviceKind::Cpu => Some(weft_cpu::device(&CONFIG, BUILDER.clone())),
+        DeviceKind::Cuda | DeviceKind::Remote => None,
+    }
+}
+
+pub fn log() -> Log {
+    CONFIG.log
+}
+
+pub fn builder() -> &'static Builder {
+    &BUILDER
+}
+
+/// Sends panic messages to the log. The library has its own copy of Rust's runtime, so this
+/// leaves a Rust application's hook alone.
+pub fn silence_panics() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| std::panic::set_hook(Box::new(|panic| log().error(format_args!("{panic}")))));
+}
+
+/// Called before the first context is made. From then on there may be threads and held locks,
+/// which a forked child would wait for in vain.
+pub fn watch_for_fork() {
+    extern "C" fn in_child() {
+        FORKED.store(true, Ordering::Relaxed);
+    }
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        // SAFETY: the handler only stores a flag, and the library is never unloaded.
+        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+    });
+}
+
+pub fn check_not_forked() -> Result {
+    let forked = FORKED.load(Ordering::Relaxed);
+    ensure(!forked, CL_OUT_OF_RESOURCES, "the process was forked after it made a context")
+}
+
+/// A `cl_platform_id`.
+#[repr(transparent)]
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct PlatformId(pub usize);
+
+impl PlatformId {
+    pub fn weft() -> Self {
+        Self((&raw const PLATFORM).expose_provenance())
+    }
+
+    pub fn check(self) -> Result {
+        ensure(self == Self::weft(), CL_INVALID_PLATFORM, "the platform is not Weft")
+    }
+
+    /// For the calls in which null stands for the default platform.
+    pub fn check_unless_null(self) -> Result {
+        if self.0 == 0 { Ok(()) } else { self.check() }
+    }
+}
+
+#[repr(C)]
+struct DeviceSlot {
+    dispatch: &'static Dispatch,
+    device: Arc<dyn Device>,
+}
+
+/// A `cl_device_id`.
+#[repr(transparent)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct DeviceId(usize);
+
+impl DeviceId {
+    /// Every device, the default first.
+    pub fn all() -> impl Iterator<Item = (Self, &'static Arc<dyn Device>)> {
+        DEVICES
+            .iter()
+            .map(|slot| (Self(std::ptr::from_ref(slot).expose_provenance()), &slot.device))
+    }
+
+    pub fn is_null(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn get(self) -> Result<&'static Arc<dyn Device>> {
+        let found = Self::all().find(|(id, _)| *id == self);
+        Ok(found.ok_or(Error::new(CL_INVALID_DEVICE, "the handle is not valid"))?.1)
+    }
+}

@@ -1,0 +1,105 @@
+//! What each handle stands for: a runtime object, and what only the C interface asks of it.
+
+use crate::driver::DeviceId;
+use crate::ffi::Properties;
+use crate::handle::{Handle, Kind, Ref, Table};
+use std::sync::Arc;
+use weft_khronos::*;
+use weft_runtime::{self as runtime, Error, Result, ensure};
+
+pub struct Context {
+    pub context: Arc<runtime::Context>,
+    pub device: DeviceId,
+    pub properties: Properties,
+}
+
+pub struct Queue {
+    pub queue: runtime::Queue,
+    pub context: Ref<Context>,
+    pub properties: Properties,
+}
+
+pub struct Mem {
+    pub memory: Arc<runtime::Memory>,
+    pub parent: Option<Ref<Mem>>,
+    pub context: Ref<Context>,
+    pub properties: Properties,
+}
+
+pub struct Sampler {
+    pub sampler: runtime::Sampler,
+    pub context: Ref<Context>,
+    pub properties: Properties,
+}
+
+pub struct Program {
+    pub program: runtime::Program,
+    pub context: Ref<Context>,
+}
+
+pub struct Kernel {
+    pub kernel: runtime::Kernel,
+    pub program: Ref<Program>,
+}
+
+pub struct Event {
+    pub event: Arc<runtime::Event>,
+    pub origin: Origin,
+}
+
+pub enum Origin {
+    Command(Ref<Queue>),
+    User(runtime::UserEvent, Ref<Context>),
+}
+
+impl Context {
+    /// Checks that a device is the context's.
+    pub fn check_device(&self, device: DeviceId) -> Result {
+        ensure(device == self.device, CL_INVALID_DEVICE, "the device is not in the context")
+    }
+}
+
+impl Mem {
+    pub fn parent_handle(&self) -> Handle<Self> {
+        self.parent.as_ref().map(|parent| parent.handle()).unwrap_or_default()
+    }
+}
+
+impl Handle<Mem> {
+    pub fn memory(self) -> Result<Arc<runtime::Memory>> {
+        Ok(self.get()?.memory.clone())
+    }
+}
+
+macro_rules! kinds {
+    ($($kind:ident: $invalid:ident, $retain:ident, $release:ident;)*) => {$(
+        impl Kind for $kind {
+            const INVALID: Error = Error::new($invalid, "the handle is not valid");
+
+            fn table() -> &'static Table<Self> {
+                static TABLE: Table<$kind> = Table::new();
+                &TABLE
+            }
+        }
+
+        calls! {
+            fn $retain(handle: Handle<$kind>) -> Result {
+                handle.retain()
+            }
+
+            fn $release(handle: Handle<$kind>) -> Result {
+                handle.release()
+            }
+        }
+    )*};
+}
+
+kinds! {
+    Context: CL_INVALID_CONTEXT, clRetainContext, clReleaseContext;
+    Queue: CL_INVALID_COMMAND_QUEUE, clRetainCommandQueue, clReleaseCommandQueue;
+    Mem: CL_INVALID_MEM_OBJECT, clRetainMemObject, clReleaseMemObject;
+    Sampler: CL_INVALID_SAMPLER, clRetainSampler, clReleaseSampler;
+    Program: CL_INVALID_PROGRAM, clRetainProgram, clReleaseProgram;
+    Kernel: CL_INVALID_KERNEL, clRetainKernel, clReleaseKernel;
+    Event: CL_INVALID_EVENT, clRetainEvent, clReleaseEvent;
+}

@@ -1,0 +1,16 @@
+//! OpenCL's constants and scalar types, and the order of the ICD dispatch table, generated from
+//! the Khronos headers. Nothing here links `libOpenCL`.
+
+#![allow(missing_docs, non_camel_case_types, non_upper_case_globals)]
+
+pub type cl_int = i32;
+pub type cl_uint = u32;
+pub type cl_ulong = u64;
+type intptr_t = isize;
+
+include!(concat!(env!("OUT_DIR"), "/generated.rs"));
+
+/// The name of a core error code.
+pub fn error_name(code: cl_int) -> Option<&'static str> {
+    ERROR_NAMES.iter().find(|(known, _)| *known == code).map(|(_, name)| *name)
+}

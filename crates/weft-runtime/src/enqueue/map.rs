@@ -1,0 +1,76 @@
+//! Maps. The device's memory is the host's, so a map copies nothing and only takes its turn.
+
+use super::Enqueue;
+use super::image::Corner;
+use crate::{Event, Memory, Result, ensure};
+use std::sync::Arc;
+use weft_device::Command;
+use weft_khronos::*;
+
+/// A mapped region of an image.
+pub struct ImageMap {
+    /// Its first pixel.
+    pub address: *mut u8,
+    /// Bytes from one row to the next.
+    pub row_pitch: usize,
+    /// Bytes from one slice or layer to the next, if the image has them.
+    pub slice_pitch: Option<usize>,
+}
+
+impl Enqueue<'_> {
+    /// Maps a range of a buffer.
+    pub fn map_buffer(
+        self,
+        buffer: &Arc<Memory>,
+        flags: cl_map_flags,
+        offset: usize,
+        size: usize,
+    ) -> Result<(*mut u8, Arc<Event>)> {
+        self.admit_buffer(buffer)?;
+        ensure(size > 0, CL_INVALID_VALUE, "the size is zero")?;
+        buffer.check_range(offset, size)?;
+        self.map(CL_COMMAND_MAP_BUFFER, buffer, flags, offset)
+    }
+
+    /// Maps a region of an image.
+    pub fn map_image(
+        self,
+        corner: Corner,
+        region: [usize; 3],
+        flags: cl_map_flags,
+    ) -> Result<(ImageMap, Arc<Event>)> {
+        let (object, image) = (corner.0, corner.0.as_image()?);
+        let offset = self.image_side(corner, region)?.0.place.offset - object.region().start;
+        let (address, event) = self.map(CL_COMMAND_MAP_IMAGE, object, flags, offset)?;
+        let slice_pitch = image.is_layered().then_some(image.slice_pitch);
+        Ok((ImageMap { address, row_pitch: image.row_pitch, slice_pitch }, event))
+    }
+
+    /// Ends one mapping of an object.
+    pub fn unmap(self, object: &Arc<Memory>, address: usize) -> Result<Arc<Event>> {
+        self.admit(object)?;
+        object.remove_map(address)?;
+        self.submit(CL_COMMAND_UNMAP_MEM_OBJECT, Command::Marker, vec![object.clone()])
+    }
+
+    fn map(
+        self,
+        kind: cl_command_type,
+        object: &Arc<Memory>,
+        flags: cl_map_flags,
+        offset: usize,
+    ) -> Result<(*mut u8, Arc<Event>)> {
+        check_map_flags(flags)?;
+        object.check_host_access(flags & CL_MAP_READ != 0, flags & !CL_MAP_READ != 0)?;
+        let address = object.address()?.wrapping_add(offset);
+        let event = self.submit(kind, Command::Marker, vec![object.clone()])?;
+        object.add_map(address.addr());
+        Ok((address, event))
+    }
+}
+
+pub(super) fn check_map_flags(flags: cl_map_flags) -> Result {
+    let valid =
+        flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0 || flags == CL_MAP_WRITE_INVALIDATE_REGION;
+    ensure(valid, CL_INVALID_VALUE, "the map flags are unknown or exclude each other")
+}

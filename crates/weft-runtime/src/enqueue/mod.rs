@@ -1,0 +1,175 @@
+//! The commands of a queue. Each method checks its arguments and makes one device command.
+
+mod buffer;
+mod image;
+mod map;
+mod rect;
+mod svm;
+
+pub use map::ImageMap;
+pub use rect::Rect;
+
+use crate::queue::Fence;
+use crate::{Event, Kernel, Memory, Queue, Result, Shape, ensure};
+use rect::Side;
+use std::sync::Arc;
+use weft_device::Command;
+use weft_khronos::*;
+
+/// Which way a transfer goes, as seen from its buffer or image.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    /// Out of the object.
+    Read,
+    /// Into the object.
+    Write,
+}
+
+impl Direction {
+    fn choose<T>(self, read: T, write: T) -> T {
+        if self == Self::Read { read } else { write }
+    }
+}
+
+/// The next command of a queue, with its wait list checked.
+#[must_use]
+pub struct Enqueue<'a> {
+    queue: &'a Queue,
+    waits: Vec<Arc<Event>>,
+    fence: Fence,
+    blocking: bool,
+}
+
+impl Queue {
+    /// Begins a command that waits for `waits`.
+    pub fn after(&self, waits: Vec<Arc<Event>>) -> Result<Enqueue<'_>> {
+        waits.iter().try_for_each(|wait| self.context().admit(wait.context()))?;
+        let fence = Fence { follows_all: false, precedes_all: false };
+        Ok(Enqueue { queue: self, waits, fence, blocking: false })
+    }
+}
+
+impl Enqueue<'_> {
+    /// Makes the call wait for the command, and fail if the command does.
+    pub fn blocking(self, blocking: bool) -> Self {
+        Self { blocking, ..self }
+    }
+
+    /// A command that ends after its waits, or after all earlier commands if it has none.
+    pub fn marker(self) -> Result<Arc<Event>> {
+        self.fence(CL_COMMAND_MARKER, false)
+    }
+
+    /// A marker that all later commands wait for.
+    pub fn barrier(self) -> Result<Arc<Event>> {
+        self.fence(CL_COMMAND_BARRIER, true)
+    }
+
+    fn fence(self, kind: cl_command_type, precedes_all: bool) -> Result<Arc<Event>> {
+        let fence = Fence { follows_all: self.waits.is_empty(), precedes_all };
+        Self { fence, ..self }.submit(kind, Command::Marker, Vec::new())
+    }
+
+    /// Runs a kernel with its present arguments.
+    pub fn launch(self, kernel: &Kernel, shape: &Shape) -> Result<Arc<Event>> {
+        self.launch_as(CL_COMMAND_NDRANGE_KERNEL, kernel, shape)
+    }
+
+    /// Runs a kernel as one work-item.
+    pub fn task(self, kernel: &Kernel) -> Result<Arc<Event>> {
+        let shape = Shape { dims: 1, offset: None, global: Some(&[1]), local: Some(&[1]) };
+        self.launch_as(CL_COMMAND_TASK, kernel, &shape)
+    }
+
+    fn launch_as(self, kind: u32, kernel: &Kernel, shape: &Shape) -> Result<Arc<Event>> {
+        self.queue.context().admit(kernel.context())?;
+        let (command, uses) = kernel.launch(shape)?;
+        self.submit(kind, command, uses)
+    }
+
+    /// Calls a host function with the address of each buffer.
+    pub fn native(
+        self,
+        buffers: Vec<Arc<Memory>>,
+        call: impl FnOnce(Vec<usize>) + Send + 'static,
+    ) -> Result<Arc<Event>> {
+        let addresses = buffers.iter().map(|buffer| {
+            self.admit_buffer(buffer)?;
+            Ok(buffer.address()?.expose_provenance())
+        });
+        let addresses = addresses.collect::<Result<_>>()?;
+        self.submit(CL_COMMAND_NATIVE_KERNEL, Command::Call(Box::new(|| call(addresses))), buffers)
+    }
+
+    /// Moves memory objects to the queue's device or to the host, which share their memory.
+    pub fn migrate(
+        self,
+        objects: Vec<Arc<Memory>>,
+        flags: cl_mem_migration_flags,
+    ) -> Result<Arc<Event>> {
+        check_migration(objects.len(), flags)?;
+        objects.iter().try_for_each(|object| self.admit(object))?;
+        self.submit(CL_COMMAND_MIGRATE_MEM_OBJECTS, Command::Marker, objects)
+    }
+
+    fn admit(&self, object: &Memory) -> Result {
+        self.queue.context().admit(&object.context)
+    }
+
+    fn admit_buffer(&self, buffer: &Memory) -> Result {
+        buffer.check_buffer()?;
+        self.admit(buffer)
+    }
+
+    /// A copy between an object and the host.
+    fn transfer(
+        self,
+        kind: cl_command_type,
+        direction: Direction,
+        [object, host]: [Side; 2],
+        extent: [usize; 3],
+    ) -> Result<Arc<Event>> {
+        if let Some(object) = object.object {
+            object
+                .check_host_access(direction == Direction::Read, direction == Direction::Write)?;
+        }
+        let sides = if direction == Direction::Read { [object, host] } else { [host, object] };
+        self.copy(kind, sides, extent)
+    }
+
+    fn copy(self, kind: u32, [from, to]: [Side; 2], extent: [usize; 3]) -> Result<Arc<Event>> {
+        let uses = from.object.into_iter().chain(to.object).cloned().collect();
+        if extent.contains(&0) {
+            return self.submit(kind, Command::Marker, uses);
+        }
+        let apart = !rect::overlap(&from.place, &to.place, extent);
+        ensure(apart, CL_MEM_COPY_OVERLAP, "the source and the target overlap")?;
+        self.submit(kind, Command::Copy { from: from.place, to: to.place, extent }, uses)
+    }
+
+    fn fill(self, kind: u32, to: Side, extent: [usize; 3], pattern: Vec<u8>) -> Result<Arc<Event>> {
+        let uses = to.object.into_iter().cloned().collect();
+        let fill = Command::Fill { to: to.place, extent, pattern };
+        self.submit(kind, if extent.contains(&0) { Command::Marker } else { fill }, uses)
+    }
+
+    fn submit(self, kind: u32, command: Command, uses: Vec<Arc<Memory>>) -> Result<Arc<Event>> {
+        let event = self.queue.event(kind, uses);
+        self.queue.push(&event, command, self.waits, self.fence, self.blocking)?;
+        Ok(event)
+    }
+}
+
+fn check_migration(count: usize, flags: cl_mem_migration_flags) -> Result {
+    ensure(count > 0, CL_INVALID_VALUE, "there is nothing to migrate")?;
+    let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
+    ensure(flags & !known == 0, CL_INVALID_VALUE, "unknown migration flags")
+}
+
+/// Checks that a pattern is the size of an OpenCL C type and tiles the range.
+fn check_pattern(pattern: &[u8], start: usize, size: usize) -> Result {
+    let typed = pattern.len().is_power_of_two() && pattern.len() <= 128;
+    ensure(typed, CL_INVALID_VALUE, "the pattern's size is not a power of two up to 128")?;
+    let tiles = start.is_multiple_of(pattern.len()) && size.is_multiple_of(pattern.len());
+    ensure(tiles, CL_INVALID_VALUE, "the range is not a whole number of patterns")
+}

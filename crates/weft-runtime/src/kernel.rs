@@ -1,0 +1,255 @@
+//! Kernel objects and their arguments.
+
+use crate::program::Executable;
+use crate::{Context, Error, Memory, Queue, Result, Sampler, Shape, ensure, fail, lock};
+use std::ops::Range;
+use std::sync::{Arc, Mutex, Weak};
+use weft_device::{Arg, Command, Launch};
+use weft_kernel::image;
+use weft_kernel::range::NdRange;
+use weft_kernel::signature::{ImageAccess, KernelInfo, Param, ParamKind};
+use weft_khronos::*;
+
+/// A kernel and the arguments set so far.
+pub struct Kernel {
+    executable: Arc<Executable>,
+    index: usize,
+    /// Where each value parameter lies in [`Arguments::values`].
+    ranges: Vec<Range<usize>>,
+    arguments: Mutex<Arguments>,
+    context: Arc<Context>,
+}
+
+/// What an argument is set to.
+#[derive(Clone, Copy)]
+pub enum Argument<'a> {
+    /// The bytes of a scalar, vector or structure.
+    Value(&'a [u8]),
+    /// A buffer or an image, or a null pointer.
+    Memory(Option<&'a Arc<Memory>>),
+    /// This many bytes of local memory.
+    Local(usize),
+    /// A sampler.
+    Sampler(&'a Sampler),
+    /// An address in shared virtual memory.
+    Shared(usize),
+}
+
+#[derive(Clone)]
+struct Arguments {
+    slots: Vec<Slot>,
+    values: Vec<u8>,
+    /// Whether the application has named shared memory that the arguments do not.
+    indirect: bool,
+}
+
+#[derive(Clone)]
+enum Slot {
+    Unset,
+    Value,
+    Null,
+    /// Being an argument does not keep an object alive.
+    Memory(Weak<Memory>),
+    Local(usize),
+    Sampler(image::Sampler),
+    Shared(usize),
+}
+
+impl Kernel {
+    pub(crate) fn new(context: Arc<Context>, executable: Arc<Executable>, index: usize) -> Self {
+        let mut end = 0;
+        let place = |param: &Param| {
+            let start = end;
+            if let ParamKind::Value { size, .. } = param.kind {
+                end += size as usize;
+            }
+            start..end
+        };
+        let ranges: Vec<_> = executable.built.kernels[index].params.iter().map(place).collect();
+        let slots = vec![Slot::Unset; ranges.len()];
+        let arguments = Mutex::new(Arguments { slots, values: vec![0; end], indirect: false });
+        Self { executable, index, ranges, arguments, context }
+    }
+
+    pub(crate) fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// The kernel's signature and needs.
+    pub fn info(&self) -> &KernelInfo {
+        &self.executable.built.kernels[self.index]
+    }
+
+    /// The kernel on its device.
+    pub fn loaded(&self) -> &Arc<dyn weft_device::Kernel> {
+        &self.executable.kernels[self.index]
+    }
+
+    /// One parameter.
+    pub fn param(&self, index: u32) -> Result<&Param> {
+        let missing = Error::new(CL_INVALID_ARG_INDEX, "the kernel has no such parameter");
+        self.info().params.get(index as usize).ok_or(missing)
+    }
+
+    /// Sets an argument. If that fails, the argument stays as it was.
+    pub fn set(&self, index: u32, argument: Argument) -> Result {
+        let slot = self.slot(self.param(index)?.kind, argument)?;
+        let mut arguments = lock(&self.arguments);
+        if let Argument::Value(bytes) = argument {
+            arguments.values[self.ranges[index as usize].clone()].copy_from_slice(bytes);
+        }
+        arguments.slots[index as usize] = slot;
+        Ok(())
+    }
+
+    fn slot(&self, kind: ParamKind, argument: Argument) -> Result<Slot> {
+        use ParamKind::{Constant, Global};
+        Ok(match (kind, argument) {
+            (ParamKind::Value { size, .. }, Argument::Value(bytes)) => {
+                let sized = bytes.len() == size as usize;
+                ensure(sized, CL_INVALID_ARG_SIZE, "the size is not that of the parameter")?;
+                Slot::Value
+            }
+            (Global | Constant, Argument::Memory(None) | Argument::Shared(0)) => Slot::Null,
+            (Global | Constant, Argument::Shared(address)) => Slot::Shared(address),
+            (Global | Constant | ParamKind::Image(..), Argument::Memory(Some(object))) => {
+                check_object(kind, object)?;
+                self.context.admit(&object.context)?;
+                Slot::Memory(Arc::downgrade(object))
+            }
+            (ParamKind::Image(..), Argument::Memory(None)) => {
+                return fail(CL_INVALID_MEM_OBJECT, "an image argument cannot be null");
+            }
+            (ParamKind::Local, Argument::Local(size)) => {
+                ensure(size > 0, CL_INVALID_ARG_SIZE, "a local argument needs a size")?;
+                Slot::Local(size)
+            }
+            (ParamKind::Sampler, Argument::Sampler(sampler)) => {
+                self.context.admit(&sampler.context)?;
+                Slot::Sampler(sampler.state)
+            }
+            _ => return fail(CL_INVALID_ARG_VALUE, "the argument is of the wrong kind"),
+        })
+    }
+
+    /// Names the shared memory that the kernel reaches through stored pointers.
+    pub fn set_indirect(&self, addresses: &[usize]) -> Result {
+        let known = |&address: &usize| address == 0 || self.context.shared.find(address).is_some();
+        ensure(addresses.iter().all(known), CL_INVALID_VALUE, "a pointer is not to shared memory")?;
+        lock(&self.arguments).indirect = !addresses.is_empty();
+        Ok(())
+    }
+
+    /// The local memory that a group needs, with the `local` arguments set so far.
+    pub fn local_bytes(&self) -> u64 {
+        self.local_bytes_with(&lock(&self.arguments))
+    }
+
+    fn local_bytes_with(&self, arguments: &Arguments) -> u64 {
+        arguments.slots.iter().fold(self.info().local_bytes, |total, slot| match slot {
+            Slot::Local(size) => total.saturating_add(*size as u64),
+            _ => total,
+        })
+    }
+
+    /// The local size that a launch of `shape` would get.
+    pub fn suggest_local(&self, queue: &Queue, shape: &Shape) -> Result<[u32; 3]> {
+        queue.context().admit(&self.context)?;
+        let range = self.range(shape)?;
+        let range = range.ok_or(Error::new(CL_INVALID_GLOBAL_WORK_SIZE, "the range is empty"))?;
+        self.launch(shape)?;
+        Ok(range.local)
+    }
+
+    fn range(&self, shape: &Shape) -> Result<Option<NdRange>> {
+        shape.resolve(self.context.device().info(), self.info(), &**self.loaded())
+    }
+
+    /// A launch with a snapshot of the arguments, and the memory objects that it uses.
+    pub(crate) fn launch(&self, shape: &Shape) -> Result<(Command, Vec<Arc<Memory>>)> {
+        let range = self.range(shape)?;
+        // Declared ahead of the lock, so that no object's destructor can run under it.
+        let mut uses = Vec::new();
+        let arguments = lock(&self.arguments);
+        let mut args = Vec::with_capacity(arguments.slots.len());
+        let mut indirect = arguments.indirect;
+        for (slot, bytes) in arguments.slots.iter().zip(&self.ranges) {
+            args.push(self.snapshot(slot, bytes, &mut uses)?);
+            indirect |= matches!(slot, Slot::Shared(_));
+        }
+        let fits = self.local_bytes_with(&arguments) <= self.context.device().info().local_memory;
+        ensure(fits, CL_OUT_OF_RESOURCES, "the kernel needs more local memory than there is")?;
+        let command = range.map_or(Command::Marker, |range| {
+            Command::Launch(Launch {
+                kernel: self.loaded().clone(),
+                range,
+                local_chosen: shape.local.is_none() && self.info().required_group.is_none(),
+                args,
+                values: arguments.values.clone(),
+                indirect: indirect || uses.iter().any(|object| object.is_shared()),
+            })
+        });
+        Ok((command, uses))
+    }
+
+    fn snapshot(
+        &self,
+        slot: &Slot,
+        bytes: &Range<usize>,
+        uses: &mut Vec<Arc<Memory>>,
+    ) -> Result<Arg> {
+        Ok(match slot {
+            Slot::Unset => return fail(CL_INVALID_KERNEL_ARGS, "an argument has not been set"),
+            Slot::Value => Arg::Value(bytes.clone()),
+            Slot::Null => Arg::Null,
+            Slot::Local(size) => Arg::Local(*size),
+            Slot::Sampler(sampler) => Arg::Sampler(*sampler),
+            Slot::Shared(address) => {
+                let stray = Error::new(CL_INVALID_OPERATION, "a pointer is not to shared memory");
+                let (region, offset) = self.context.shared.find(*address).ok_or(stray)?;
+                Arg::Pointer { region, offset }
+            }
+            Slot::Memory(object) => {
+                let gone = Error::new(CL_INVALID_KERNEL_ARGS, "an argument has been released");
+                let object = object.upgrade().ok_or(gone)?;
+                let arg = object_arg(&object);
+                uses.push(object);
+                arg
+            }
+        })
+    }
+}
+
+impl Clone for Kernel {
+    /// A kernel with the same arguments, which can then be set apart.
+    fn clone(&self) -> Self {
+        let arguments = Mutex::new(lock(&self.arguments).clone());
+        Self { arguments, ..Self::new(self.context.clone(), self.executable.clone(), self.index) }
+    }
+}
+
+fn check_object(kind: ParamKind, object: &Memory) -> Result {
+    let ParamKind::Image(shape, access) = kind else { return object.check_buffer() };
+    let matches = object.as_image()?.kind == shape;
+    ensure(matches, CL_INVALID_MEM_OBJECT, "the image is not of the parameter's type")?;
+    let barred = match access {
+        ImageAccess::Read => CL_MEM_WRITE_ONLY,
+        ImageAccess::Write => CL_MEM_READ_ONLY,
+        ImageAccess::ReadWrite => 0,
+    };
+    ensure(object.flags() & barred == 0, CL_INVALID_ARG_VALUE, "the image's flags deny this access")
+}
+
+fn object_arg(object: &Memory) -> Arg {
+    let region = object.region().clone();
+    match object.as_image() {
+        Ok(image) => Arg::Image {
+            region,
+            row_pitch: image.row_pitch,
+            slice_pitch: image.slice_pitch,
+            extent: image.extent.map(|side| side as u32),
+            format: image.format,
+        },
+        Err(_) => Arg::Pointer { region, offset: 0 },
+    }
+}

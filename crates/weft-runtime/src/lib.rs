@@ -1,0 +1,40 @@
+//! OpenCL's objects and rules, above the devices and below the C interface.
+//!
+//! Every check that the specification asks for is made here, once, and devices trust what passes.
+//! Nothing here sees a handle: objects are shared by `Arc`, and flags, enumerations and error
+//! codes are the specification's numbers. The application's code never runs under a lock.
+
+mod callbacks;
+mod clock;
+mod context;
+mod enqueue;
+mod error;
+mod event;
+mod hold;
+mod kernel;
+mod memory;
+mod program;
+mod queue;
+mod sampler;
+mod shape;
+mod svm;
+
+pub use clock::now;
+pub use context::{Context, Notify};
+pub use enqueue::{Direction, Enqueue, ImageMap, Rect};
+pub use error::{Error, Result, ensure, fail};
+pub use event::{Event, UserEvent};
+pub use kernel::{Argument, Kernel};
+pub use memory::{BASE_ALIGNMENT, Image, ImageSpec, Memory, image_type};
+pub use program::{BuildState, Program};
+pub use queue::{QUEUE_PROPERTIES, Queue};
+pub use sampler::Sampler;
+pub use shape::Shape;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Locks a mutex even if a thread panicked under it, so that one failed call does not fail all
+/// that follow.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,204 @@
+//! Memory objects: buffers, sub-buffers and images.
+
+pub(crate) mod flags;
+mod image;
+pub(crate) mod pixel;
+
+pub use image::{Image, ImageSpec, image_type};
+
+use crate::callbacks::Destructors;
+use crate::{Context, Error, Result, ensure, lock};
+use std::collections::HashMap;
+use std::ptr::NonNull;
+use std::sync::{Arc, Mutex};
+use weft_device::{HostPtr, Region};
+use weft_khronos::*;
+
+/// The alignment of every buffer and sub-buffer, in bytes.
+pub const BASE_ALIGNMENT: usize = weft_kernel::abi::ALIGN;
+
+/// A buffer, a sub-buffer or an image.
+pub struct Memory {
+    // Fields drop in this order: the storage is let go before the application hears of it, and a
+    // parent or a context goes after what was made from it.
+    region: Region,
+    destructors: Destructors,
+    parent: Option<Arc<Memory>>,
+    pub(crate) context: Arc<Context>,
+    flags: cl_mem_flags,
+    /// The application's memory, under `CL_MEM_USE_HOST_PTR`.
+    host: Option<HostPtr>,
+    shared: bool,
+    image: Option<Image>,
+    /// How often each address is mapped.
+    maps: Mutex<HashMap<usize, u32>>,
+}
+
+impl Memory {
+    /// Makes a buffer. `host` must reach `size` bytes.
+    pub fn buffer(
+        context: &Arc<Context>,
+        flags: cl_mem_flags,
+        size: usize,
+        host: Option<HostPtr>,
+    ) -> Result<Arc<Self>> {
+        flags::check(flags)?;
+        let fits = size > 0 && size as u64 <= context.device().info().max_allocation;
+        ensure(fits, CL_INVALID_BUFFER_SIZE, "the size is zero or above the device's limit")?;
+        flags::check_host(flags, host.is_some())?;
+        let buffer = Self::root(context, flags, size, host)?;
+        if let Some(source) = host.filter(|_| flags & CL_MEM_COPY_HOST_PTR != 0) {
+            context.shared.part(source.get().addr(), size, CL_INVALID_BUFFER_SIZE)?;
+            // SAFETY: the source has `size` bytes, and so has the new storage.
+            unsafe { buffer.address()?.copy_from_nonoverlapping(source.get(), size) };
+        }
+        Ok(Arc::new(buffer))
+    }
+
+    /// An object with storage of its own, or over the application's memory.
+    fn root(
+        context: &Arc<Context>,
+        flags: cl_mem_flags,
+        size: usize,
+        host: Option<HostPtr>,
+    ) -> Result<Self> {
+        let host = host.filter(|_| flags & CL_MEM_USE_HOST_PTR != 0);
+        let address = host.and_then(|host| NonNull::new(host.get()));
+        let shared = match address {
+            Some(at) => context.shared.part(at.addr().get(), size, CL_INVALID_BUFFER_SIZE)?,
+            None => None,
+        };
+        let own = || -> Result<_> {
+            let storage = match address {
+                // SAFETY: the application keeps this memory until the object's destructors run,
+                // and every command keeps the objects that it uses.
+                Some(address) => unsafe { context.device().wrap(address, size) },
+                None => context.device().allocate(size),
+            };
+            Ok(Region { storage: storage.map_err(|error| context.report(error))?, start: 0, size })
+        };
+        Ok(Self {
+            shared: shared.is_some(),
+            region: shared.map_or_else(own, Ok)?,
+            destructors: Destructors::default(),
+            parent: None,
+            context: context.clone(),
+            flags: if flags == 0 { CL_MEM_READ_WRITE } else { flags },
+            host,
+            image: None,
+            maps: Mutex::default(),
+        })
+    }
+
+    /// Makes a sub-buffer.
+    pub fn sub_buffer(
+        self: &Arc<Self>,
+        flags: cl_mem_flags,
+        origin: usize,
+        size: usize,
+    ) -> Result<Arc<Self>> {
+        let whole = self.image.is_none() && self.parent.is_none();
+        ensure(whole, CL_INVALID_MEM_OBJECT, "sub-buffers are made from whole buffers")?;
+        let flags = flags::inherit(flags, self.flags)?;
+        ensure(size > 0, CL_INVALID_BUFFER_SIZE, "the size is zero")?;
+        self.check_range(origin, size)?;
+        let aligned = origin.is_multiple_of(BASE_ALIGNMENT);
+        ensure(aligned, CL_MISALIGNED_SUB_BUFFER_OFFSET, "the origin is not a multiple of 128")?;
+        Ok(Arc::new(self.view(flags, origin, size)))
+    }
+
+    /// An object over part of this one's bytes.
+    fn view(self: &Arc<Self>, flags: cl_mem_flags, origin: usize, size: usize) -> Self {
+        Self {
+            region: Region { start: self.region.start + origin, size, ..self.region.clone() },
+            destructors: Destructors::default(),
+            parent: Some(self.clone()),
+            context: self.context.clone(),
+            flags,
+            // SAFETY: these bytes are among those that the parent's pointer reaches.
+            host: self.host.map(|host| unsafe { HostPtr::new(host.get().wrapping_add(origin)) }),
+            shared: self.shared,
+            image: None,
+            maps: Mutex::default(),
+        }
+    }
+
+    /// `CL_MEM_FLAGS`
+    pub fn flags(&self) -> cl_mem_flags {
+        self.flags
+    }
+
+    /// `CL_MEM_SIZE`
+    pub fn size(&self) -> usize {
+        self.region.size
+    }
+
+    /// `CL_MEM_OFFSET`
+    pub fn offset(&self) -> usize {
+        self.parent.as_ref().map_or(0, |parent| self.region.start - parent.region.start)
+    }
+
+    /// `CL_MEM_HOST_PTR`
+    pub fn host(&self) -> Option<HostPtr> {
+        self.host
+    }
+
+    /// `CL_MEM_USES_SVM_POINTER`
+    pub fn is_shared(&self) -> bool {
+        self.shared
+    }
+
+    /// `CL_MEM_MAP_COUNT`
+    pub fn map_count(&self) -> u32 {
+        lock(&self.maps).values().sum()
+    }
+
+    /// The layout of an image. Fails for a buffer.
+    pub fn as_image(&self) -> Result<&Image> {
+        self.image.as_ref().ok_or(Error::new(CL_INVALID_MEM_OBJECT, "a buffer is not an image"))
+    }
+
+    /// Adds a call to make when the object has gone and no command uses it.
+    pub fn on_drop(&self, call: impl FnOnce() + Send + 'static) {
+        self.destructors.push(call);
+    }
+
+    pub(crate) fn check_buffer(&self) -> Result {
+        ensure(self.image.is_none(), CL_INVALID_MEM_OBJECT, "an image is not a buffer")
+    }
+
+    pub(crate) fn check_range(&self, offset: usize, size: usize) -> Result {
+        let inside = offset.checked_add(size).is_some_and(|end| end <= self.size());
+        ensure(inside, CL_INVALID_VALUE, "the range is out of bounds")
+    }
+
+    /// Checks the host's access flags.
+    pub(crate) fn check_host_access(&self, reads: bool, writes: bool) -> Result {
+        let barred = |only| self.flags & (only | CL_MEM_HOST_NO_ACCESS) != 0;
+        let refused =
+            reads && barred(CL_MEM_HOST_WRITE_ONLY) || writes && barred(CL_MEM_HOST_READ_ONLY);
+        ensure(!refused, CL_INVALID_OPERATION, "the object's flags deny the host this access")
+    }
+
+    /// The object's bytes, for a command.
+    pub(crate) fn region(&self) -> &Region {
+        &self.region
+    }
+
+    /// Where the host finds the object's first byte.
+    pub(crate) fn address(&self) -> Result<*mut u8> {
+        let base = self.region.storage.host_address().map_err(|e| self.context.report(e))?;
+        Ok(base.as_ptr().wrapping_add(self.region.start))
+    }
+
+    pub(crate) fn add_map(&self, address: usize) {
+        *lock(&self.maps).entry(address).or_default() += 1;
+    }
+
+    pub(crate) fn remove_map(&self, address: usize) -> Result {
+        let mut maps = lock(&self.maps);
+        let count = maps.remove(&address);
+        maps.extend(count.filter(|count| *count > 1).map(|count| (address, count - 1)));
+        ensure(count.is_some(), CL_INVALID_VALUE, "the pointer is not a mapping of this object")
+    }
+}

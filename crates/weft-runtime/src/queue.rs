@@ -1,0 +1,190 @@
+//! Command queues: what each command must wait for.
+
+use crate::hold::Pending;
+use crate::{Context, Error, Event, Memory, Result, ensure, lock};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use weft_device::{Command, DeviceError, Stream};
+use weft_khronos::*;
+
+/// The properties that a queue may have.
+pub const QUEUE_PROPERTIES: cl_command_queue_properties =
+    CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE;
+
+/// An application that runs twice this many commands ahead of its device is made to wait, which
+/// bounds the memory that they take.
+const STRIDE: u32 = 1024;
+
+/// The longest such wait, since the device may itself be waiting for the application.
+const LONGEST_STALL: Duration = Duration::from_millis(250);
+
+/// A command queue. Commands go to the device at once, so it never needs flushing.
+pub struct Queue {
+    line: Arc<Line>,
+    properties: AtomicU64,
+    order: Mutex<Order>,
+}
+
+/// The part of a queue that its events keep.
+pub(crate) struct Line {
+    pub(crate) context: Arc<Context>,
+    pub(crate) stream: Box<dyn Stream>,
+    /// The first failure on the device that the application has not been told of.
+    failure: Mutex<Option<Error>>,
+}
+
+/// How a command is ordered among the others in its queue.
+#[derive(Clone, Copy)]
+pub(crate) struct Fence {
+    /// It waits for all before it.
+    pub(crate) follows_all: bool,
+    /// All after it wait for it.
+    pub(crate) precedes_all: bool,
+}
+
+#[derive(Default)]
+struct Order {
+    /// The last command that all later ones wait for.
+    gate: Option<Arc<Event>>,
+    /// Other commands that may not have ended, and that `gate` does not wait for.
+    open: Vec<Arc<Event>>,
+    count: u32,
+    /// The last command whose number was a multiple of [`STRIDE`].
+    milestone: Option<Arc<Event>>,
+}
+
+impl Queue {
+    /// Makes a queue on the context's device.
+    pub fn new(context: Arc<Context>, properties: cl_command_queue_properties) -> Result<Self> {
+        check_properties(properties)?;
+        let stream = context.device().stream().map_err(|error| context.report(error))?;
+        let line = Arc::new(Line { context, stream, failure: Mutex::default() });
+        Ok(Self { line, properties: properties.into(), order: Mutex::default() })
+    }
+
+    pub(crate) fn context(&self) -> &Arc<Context> {
+        &self.line.context
+    }
+
+    /// `CL_QUEUE_PROPERTIES`
+    pub fn properties(&self) -> cl_command_queue_properties {
+        self.properties.load(Relaxed)
+    }
+
+    /// Turns properties on or off for later commands, and returns those it had.
+    pub fn set_properties(
+        &self,
+        properties: cl_command_queue_properties,
+        enable: bool,
+    ) -> Result<cl_command_queue_properties> {
+        check_properties(properties)?;
+        if properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0 {
+            self.finish()?;
+        }
+        Ok(match enable {
+            true => self.properties.fetch_or(properties, Relaxed),
+            false => self.properties.fetch_and(!properties, Relaxed),
+        })
+    }
+
+    /// Waits for every command so far. Fails if one failed on the device and the application has
+    /// not yet been told.
+    pub fn finish(&self) -> Result {
+        let (gate, open) = {
+            let order = lock(&self.order);
+            (order.gate.clone(), order.open.clone())
+        };
+        gate.iter().chain(&open).for_each(Event::wait);
+        self.line.take_failure().map_or(Ok(()), Err)
+    }
+
+    pub(crate) fn event(&self, kind: cl_command_type, uses: Vec<Arc<Memory>>) -> Arc<Event> {
+        let profiled = self.properties() & CL_QUEUE_PROFILING_ENABLE != 0;
+        Event::queued(self.line.clone(), kind, uses, profiled)
+    }
+
+    /// Adds a checked command, and if `blocking` waits for it.
+    pub(crate) fn push(
+        &self,
+        event: &Arc<Event>,
+        command: Command,
+        mut waits: Vec<Arc<Event>>,
+        fence: Fence,
+        blocking: bool,
+    ) -> Result {
+        let in_order = self.properties() & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
+        let fence = if in_order { Fence { follows_all: true, precedes_all: true } } else { fence };
+        let milestone = lock(&self.order).add(event, fence, &self.line, &mut waits);
+        Pending { event: event.clone(), command, waits }.schedule(blocking);
+        if let Some(milestone) = milestone.filter(|milestone| !milestone.holds_back()) {
+            milestone.sleep(LONGEST_STALL);
+        }
+        if blocking {
+            event.wait();
+            if event.status() != CL_COMPLETE {
+                return Err(self.line.take_failure().unwrap_or((&DeviceError::WaitFailed).into()));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Order {
+    /// Records a command and adds the queue's own waits to `waits`. Returns an earlier command
+    /// that the application should not run further ahead of.
+    fn add(
+        &mut self,
+        event: &Arc<Event>,
+        fence: Fence,
+        line: &Line,
+        waits: &mut Vec<Arc<Event>>,
+    ) -> Option<Arc<Event>> {
+        // A failure passes to later commands until it is reported, so that none of them seems to
+        // succeed on results that were never made.
+        let matters = |earlier: &Arc<Event>| match earlier.status() {
+            CL_COMPLETE => false,
+            ..0 => lock(&line.failure).is_some(),
+            _ => true,
+        };
+        waits.extend(self.gate.iter().filter(|gate| matters(gate)).cloned());
+        if fence.follows_all {
+            waits.extend(self.open.drain(..).filter(matters));
+        }
+        if !fence.precedes_all {
+            if self.open.len() == self.open.capacity() {
+                self.open.retain(matters);
+                self.open.reserve(self.open.len());
+            }
+            self.open.push(event.clone());
+        } else {
+            self.gate = Some(event.clone());
+        }
+        self.count = (self.count + 1) % STRIDE;
+        if self.count == 0 { self.milestone.replace(event.clone()) } else { None }
+    }
+}
+
+impl Line {
+    /// Reports a command's failure, and keeps it for the application's next blocking call.
+    pub(crate) fn fail(&self, error: DeviceError) -> Error {
+        let error = self.context.report(error);
+        lock(&self.failure).get_or_insert(error);
+        error
+    }
+
+    pub(crate) fn take_failure(&self) -> Option<Error> {
+        lock(&self.failure).take()
+    }
+}
+
+fn check_properties(properties: cl_command_queue_properties) -> Result {
+    let has = |flag| properties & flag != 0;
+    let known = QUEUE_PROPERTIES | CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT;
+    let valid = !has(!known)
+        && (!has(CL_QUEUE_ON_DEVICE) || has(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE))
+        && (!has(CL_QUEUE_ON_DEVICE_DEFAULT) || has(CL_QUEUE_ON_DEVICE));
+    ensure(valid, CL_INVALID_VALUE, "the queue properties are not valid")?;
+    ensure(!has(CL_QUEUE_ON_DEVICE), CL_INVALID_QUEUE_PROPERTIES, "there are no device queues")
+}
