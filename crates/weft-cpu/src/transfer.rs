@@ -1,6 +1,7 @@
 //! Copies and fills, shared among the threads when they are large.
 
 use crate::pool::Pool;
+use std::arch::x86_64::{_mm_loadu_si128, _mm_sfence, _mm_stream_si128};
 use std::ops::Range;
 use std::time::Duration;
 use weft_device::{Base, DeviceError, Outcome, Place};
@@ -10,6 +11,10 @@ const PIECE: usize = 16 << 10;
 
 /// The size of the longest fill pattern.
 const PATTERN: usize = 128;
+
+/// A transfer of this many bytes would not stay in the caches, so it is written past them.
+const UNCACHED: usize = 32 << 20;
+const CACHE_LINE: usize = 64;
 
 /// Rough costs, for deciding how many threads to use.
 const BYTES_PER_NANOSECOND: usize = 12;
@@ -89,6 +94,31 @@ fn share_out(pool: &Pool, extent: [usize; 3], act: impl Fn([usize; 3], usize) + 
     }
 }
 
+fn is_uncached([bytes, rows, slices]: [usize; 3]) -> bool {
+    bytes >= PIECE && bytes * rows * slices >= UNCACHED
+}
+
+/// Writes a run without first reading each of its cache lines, which spares the memory bus.
+///
+/// # Safety
+///
+/// `to` must have `length` bytes. `source` must give the bytes for any offset in the run, up to
+/// a cache line of them, and none may lie in the run itself.
+unsafe fn write_uncached(to: *mut u8, length: usize, source: impl Fn(usize) -> *const u8) {
+    let head = to.align_offset(CACHE_LINE).min(length);
+    let tail = length - (length - head) % CACHE_LINE;
+    // SAFETY: every store lies in the run, the streaming ones are aligned, and the fence orders
+    // them ahead of any other access.
+    unsafe {
+        to.copy_from_nonoverlapping(source(0), head);
+        for at in (head..tail).step_by(16) {
+            _mm_stream_si128(to.add(at).cast(), _mm_loadu_si128(source(at).cast()));
+        }
+        _mm_sfence();
+        to.add(tail).copy_from_nonoverlapping(source(tail), length - tail);
+    }
+}
+
 pub(crate) fn copy(pool: &Pool, from: &Place, to: &Place, extent: [usize; 3]) -> Outcome {
     let (from, to) = (Rows::at(from)?, Rows::at(to)?);
     let extent @ [bytes, rows, slices] = flattened(extent, &[from, to]);
@@ -96,7 +126,14 @@ pub(crate) fn copy(pool: &Pool, from: &Place, to: &Place, extent: [usize; 3]) ->
     let copy_run = |at, length| unsafe { from.address(at).copy_to(to.address(at), length) };
     let (source, target) = (from.hull(extent), to.hull(extent));
     if source.end <= target.start || target.end <= source.start {
-        return share_out(pool, extent, copy_run);
+        if !is_uncached(extent) {
+            return share_out(pool, extent, copy_run);
+        }
+        return share_out(pool, extent, |at, length| {
+            let source = from.address(at).cast_const();
+            // SAFETY: both boxes lie within their memory, and they are apart.
+            unsafe { write_uncached(to.address(at), length, |offset| source.add(offset)) };
+        });
     }
     // The boxes may share bytes, so rows are moved in the order that reads each before it is lost.
     let corners = (0..rows * slices).map(|row| [0, row % rows, row / rows]);
@@ -110,9 +147,17 @@ pub(crate) fn copy(pool: &Pool, from: &Place, to: &Place, extent: [usize; 3]) ->
 
 pub(crate) fn fill(pool: &Pool, to: &Place, extent: [usize; 3], pattern: &[u8]) -> Outcome {
     let to = Rows::at(to)?;
+    let extent = flattened(extent, &[to]);
     let block: [u8; PATTERN] = std::array::from_fn(|index| pattern[index & (pattern.len() - 1)]);
+    if is_uncached(extent) {
+        let twice = [block; 2];
+        let source = |offset| twice.as_flattened()[offset % PATTERN..].as_ptr();
+        // SAFETY: the box lies within its memory, and a whole block follows each source address.
+        let fill_run = |at, length| unsafe { write_uncached(to.address(at), length, source) };
+        return share_out(pool, extent, fill_run);
+    }
     let is_one_byte = pattern.iter().all(|&byte| byte == block[0]);
-    share_out(pool, flattened(extent, &[to]), |at, length| {
+    share_out(pool, extent, |at, length| {
         // SAFETY: the runtime has checked that the box lies within its memory, and no other
         // thread has this run.
         let run = unsafe { std::slice::from_raw_parts_mut(to.address(at), length) };

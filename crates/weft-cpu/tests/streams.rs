@@ -133,6 +133,20 @@ fn copies_and_fills_change_their_box_and_nothing_else() {
 }
 
 #[test]
+fn transfers_too_large_for_the_caches_need_no_alignment() {
+    let (device, extent) = (device(3), [(33 << 20) + 128, 1, 1]);
+    let (stream, content) = (device.stream().unwrap(), numbered(extent[0] + 9));
+    let [source, target] = [0, 1].map(|_| Buffer::new(&*device, &content));
+    let (from, to, mut expected) = (source.at(9, 0, 0), target.at(3, 0, 0), content.clone());
+    run(&*stream, Command::Copy { from, to: to.clone(), extent }).unwrap();
+    expected[3..][..extent[0]].copy_from_slice(&content[9..]);
+    assert!(target.content() == expected);
+    run(&*stream, Command::Fill { to, extent, pattern: numbered(128) }).unwrap();
+    expected[3..][..extent[0]].copy_from_slice(&numbered(128).repeat(extent[0] / 128));
+    assert!(target.content() == expected);
+}
+
+#[test]
 fn a_copy_onto_its_own_source_loses_nothing() {
     let (device, content) = (device(4), numbered(3_100_000));
     let stream = device.stream().unwrap();
@@ -199,6 +213,23 @@ fn a_waiting_task_holds_no_thread() {
     assert!(held.iter().all(|event| event.succeeded().is_none()));
     open.send(()).unwrap();
     held.iter().for_each(|event| outcome(event).unwrap());
+}
+
+#[test]
+fn a_thread_far_ahead_of_a_stream_works_on_it_but_never_waits_for_the_application() {
+    let device = device(1);
+    let (stuck, busy) = (device.stream().unwrap(), device.stream().unwrap());
+    let (open, gate) = mpsc::channel();
+    submit(&*stuck, call(move || gate.recv().unwrap()), &[], false);
+    let held: Vec<_> = (0..2100).map(|_| submit(&*stuck, Command::Marker, &[], false)).collect();
+    // The only worker is held up, so whatever ends here was done by this thread.
+    let buffer = Buffer::new(&*device, &[0; 1 << 18]);
+    let fill =
+        || Command::Fill { to: buffer.at(0, 0, 0), extent: [1 << 18, 1, 1], pattern: vec![1] };
+    let fills: Vec<_> = (0..2500).map(|_| submit(&*busy, fill(), &[], false)).collect();
+    assert!(fills[..2500 - 2048].iter().all(|event| event.succeeded() == Some(true)));
+    open.send(()).unwrap();
+    held.iter().chain(&fills).for_each(|event| outcome(event).unwrap());
 }
 
 #[test]

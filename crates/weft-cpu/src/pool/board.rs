@@ -4,7 +4,7 @@ use super::job::Job;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::thread::Thread;
-use weft_device::Task;
+use weft_device::{Command, Task};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct StreamId(pub(super) u64);
@@ -79,14 +79,23 @@ impl Board {
         idle
     }
 
-    /// Adds a task, and says whether it is the first of its stream.
-    pub(super) fn push(&mut self, stream: StreamId, task: Task) -> bool {
-        let position = self.position(stream);
-        match position {
-            Some(position) => self.lanes[position].tasks.push_back(task),
-            None => self.lanes.push_back(Lane { stream, tasks: [task].into(), running: false }),
-        }
-        position.is_none()
+    /// Adds a task, and returns how many of its stream's have not started.
+    pub(super) fn push(&mut self, stream: StreamId, task: Task) -> usize {
+        let position = self.position(stream).unwrap_or_else(|| {
+            self.lanes.push_back(Lane { stream, tasks: VecDeque::new(), running: false });
+            self.lanes.len() - 1
+        });
+        let tasks = &mut self.lanes[position].tasks;
+        tasks.push_back(task);
+        tasks.len()
+    }
+
+    /// Whether a stream has more than `backlog` tasks to start, and a thread that has not asked
+    /// to wait may take the first. The application's own code could be waiting for that thread.
+    pub(super) fn is_behind(&self, stream: StreamId, backlog: usize) -> bool {
+        self.position(stream).map(|position| &self.lanes[position].tasks).is_some_and(|tasks| {
+            tasks.len() > backlog && !matches!(tasks[0].command, Command::Call(_))
+        })
     }
 
     /// Records that the running task of a stream has ended.

@@ -29,6 +29,11 @@ const WORK_PER_THREAD: Duration = Duration::from_micros(8);
 /// A job that has run this long takes the core that was kept for the application.
 const LONG: Duration = Duration::from_micros(60);
 
+/// A thread that gets this many tasks ahead of a stream works on it before it queues more, so that
+/// a loop of launches with no wait takes bounded memory. It stops at the lower number.
+const MAX_BACKLOG: usize = 2048;
+const EASED_BACKLOG: usize = MAX_BACKLOG - 256;
+
 /// The most workers that one thread wakes. Each of them wakes more.
 const FAN_OUT: usize = 3;
 
@@ -92,8 +97,12 @@ impl Pool {
         let mut board = lock(&self.board);
         if quick && board::is_ready(&task) && board.start_if_idle(stream) {
             let board = self.perform(board, Duty::Lead(stream, task));
-            self.release(board);
-        } else if board.push(stream, task) && !awaited {
+            return self.release(board);
+        }
+        let backlog = board.push(stream, task);
+        if backlog > MAX_BACKLOG && LEADING.get().is_none() {
+            self.serve(board, stream, |board| !board.is_behind(stream, EASED_BACKLOG), || false);
+        } else if backlog == 1 && !awaited {
             self.announce();
             self.release(board);
         }
@@ -102,14 +111,24 @@ impl Pool {
     /// Works on `stream` until `task` has ended, or until it has had nothing to do for a while.
     pub(crate) fn lend_thread(&self, stream: StreamId, task: &Ticket) {
         let ended = || task.succeeded().is_some();
-        let mut board = lock(&self.board);
+        self.serve(lock(&self.board), stream, |_| ended(), ended);
+    }
+
+    /// Makes this thread a guest until `done`. While it is idle, `alert` makes it look again.
+    fn serve<'a>(
+        &'a self,
+        mut board: Locked<'a>,
+        stream: StreamId,
+        done: impl Fn(&Board) -> bool,
+        alert: impl Fn() -> bool,
+    ) {
         board.guests.push(stream);
         let mut patient = true;
-        while patient && !ended() {
+        while patient && !done(&board) {
             if let Some(duty) = board.duty_for_guest(stream) {
                 board = self.perform(board, duty);
             } else {
-                (board, patient) = self.await_news(board, ended);
+                (board, patient) = self.await_news(board, &alert);
             }
         }
         if let Some(position) = board.guests.iter().position(|&guest| guest == stream) {
