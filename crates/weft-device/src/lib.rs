@@ -56,7 +56,8 @@ pub trait Device: Send + Sync {
 pub trait Stream: Send + Sync {
     /// Takes every task of `batch`. They must end without any further call.
     ///
-    /// This may run short tasks on the calling thread, but must not wait for other tasks.
+    /// This may run short tasks on the calling thread, and any kernel or transfer if the stream
+    /// is far behind, but must not wait for the application.
     /// `awaited` says that the caller goes straight on to [`Stream::wait`] for the last of them,
     /// so no other thread needs waking.
     fn submit(&self, batch: &mut dyn Iterator<Item = Task>, awaited: bool);
