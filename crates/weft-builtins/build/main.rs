@@ -20,6 +20,9 @@ const FLAGS: &[&str] = &[
     "-fdeclare-opencl-builtins",
     "-fno-convergent-functions",
     "-ffp-contract=off",
+    "-cl-fp32-correctly-rounded-divide-sqrt",
+    // Programs pass vectors that they have only partly initialised.
+    "-no-enable-noundef-analysis",
     "-fno-builtin",
     "-fno-ident",
     "-discard-value-names",

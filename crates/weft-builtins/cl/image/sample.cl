@@ -90,5 +90,6 @@ Colour __weft_sample_real(Image image, uint sampler, int axes, float x, float y,
     if (axes == 1) return AS(Colour, along_row(image, columns, (Tap){0, false}, plane));
     float4 front = across_slice(image, columns, rows, plane);
     if (axes == 2) return AS(Colour, front);
-    return AS(Colour, blend(front, across_slice(image, columns, rows, slices.second), slices.share));
+    float4 back = across_slice(image, columns, rows, slices.second);
+    return AS(Colour, blend(front, back, slices.share));
 }

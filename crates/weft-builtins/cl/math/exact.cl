@@ -15,7 +15,7 @@ BUILTIN T rsqrt(T x) { return 1 / SQRT(x); }
 BUILTIN T fma(T x, T y, T z) { return FMA(x, y, z); }
 BUILTIN T fmin(T x, T y) { return FMIN(x, y); }
 BUILTIN T fmax(T x, T y) { return FMAX(x, y); }
-BUILTIN T nan(U code) { return AS(T, code | AS(U, (T)NAN)); }
+BUILTIN T nan(U code) { return AS(T, code | AS(U, (T)INFINITY) | AS(U, (T)(SMALLEST_NORMAL / 2))); }
 
 BUILTIN T mad(T x, T y, T z) {
 #pragma OPENCL FP_CONTRACT ON
