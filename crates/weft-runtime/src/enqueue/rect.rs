@@ -114,7 +114,8 @@ mod tests {
             slice_pitch,
         };
         let bytes = |p: &Place| -> HashSet<usize> {
-            let byte = |n: usize| p.offset + n % 2 + n / 2 % 3 * p.row_pitch + n / 6 * p.slice_pitch;
+            let byte =
+                |n: usize| p.offset + n % 2 + n / 2 % 3 * p.row_pitch + n / 6 * p.slice_pitch;
             (0..12).map(byte).collect()
         };
         for (row, slice) in [(2, 6), (4, 12), (5, 20), (7, 42)] {

@@ -95,7 +95,8 @@ fn callbacks_come_once_each_in_order_of_status_and_off_the_ending_thread() {
     let (sender, heard) = channel();
     for status in [CL_COMPLETE, CL_RUNNING, CL_SUBMITTED] {
         let (sender, this) = (sender.clone(), std::thread::current().id());
-        let call = move |status| sender.send((status, std::thread::current().id() == this)).unwrap();
+        let call =
+            move |status| sender.send((status, std::thread::current().id() == this)).unwrap();
         event.on_status(status, call).unwrap();
     }
     drop(sender);

@@ -1,3 +1,4 @@
 //! The end-to-end tests: one binary, with a module for each topic.
 
+mod api;
 mod smoke;

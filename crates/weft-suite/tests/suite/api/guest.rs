@@ -1,0 +1,85 @@
+//! Being a good guest in the application's process.
+
+use super::prelude::*;
+use weft_suite::{Child, in_child, platform};
+
+/// Runs `body` in a forked child, which must end well.
+fn in_fork(body: impl FnOnce()) {
+    // SAFETY: the child has only this thread, and never returns to the test harness.
+    unsafe {
+        let child = libc::fork();
+        if child == 0 {
+            libc::alarm(60);
+            let panicked = std::panic::catch_unwind(std::panic::AssertUnwindSafe(body)).is_err();
+            libc::_exit(panicked.into());
+        }
+        let mut exit = -1;
+        assert_eq!((libc::waitpid(child, &mut exit, 0), exit), (child, 0));
+    }
+}
+
+fn process_status(field: &str) -> u64 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
+    line.split_whitespace().next().unwrap().parse().unwrap()
+}
+
+#[test]
+fn listing_starts_no_thread_and_a_child_forked_then_can_work() {
+    in_child(&[], || {
+        let threads = process_status("Threads:");
+        platform().devices().unwrap()[0].info::<String>(CL_DEVICE_NAME).unwrap();
+        assert_eq!(process_status("Threads:"), threads);
+        in_fork(|| {
+            let cl = setup();
+            let kernel = cl.kernel("kernel void k(global int *v) { *v += 1; }", "", "k");
+            assert_eq!(cl.apply(&kernel, &[1], &[], Range::new([1])), [2]);
+        });
+    });
+}
+
+#[test]
+fn a_child_forked_later_gets_errors_and_the_parent_goes_on() {
+    in_child(&[], || {
+        let cl = setup();
+        let (gate, buffer) = (cl.context.user_event().unwrap(), cl.context.buffer(0, 4).unwrap());
+        marker(&cl.queue, &[&gate]);
+        cl.queue.fill(&buffer, 3).unwrap();
+        in_fork(|| {
+            assert_eq!(status(cl.queue.finish()), CL_OUT_OF_RESOURCES);
+            assert_eq!(status(weft_cl::Context::new(&cl.device)), CL_DEVICE_NOT_AVAILABLE);
+            assert_eq!(code!(buffer, clReleaseMemObject(buffer.raw())), CL_SUCCESS);
+        });
+        gate.set_status(CL_COMPLETE).unwrap();
+        assert_eq!(cl.queue.read::<i32>(&buffer), Ok(vec![3]));
+    });
+}
+
+#[test]
+fn a_refused_call_is_explained_only_on_request() {
+    if Child::role().is_some() {
+        return assert_eq!(status(setup().context.buffer(0, 0)), CL_INVALID_BUFFER_SIZE);
+    }
+    let stderr = |level| String::from_utf8(Child::new("call").env("WEFT_LOG", level).run().stderr);
+    assert_eq!(stderr("off").unwrap(), "");
+    assert!(stderr("error").unwrap().contains("clCreateBuffer: CL_INVALID_BUFFER_SIZE: the size"));
+}
+
+#[test]
+fn launches_add_no_memory_even_if_nobody_waits_for_them() {
+    in_child(&[], || {
+        let cl = setup();
+        let source = "kernel void k(global uint *v) { v[get_global_id(0)] += 1; }";
+        let (kernel, buffer) =
+            (cl.kernel(source, "", "k"), cl.context.buffer_from(&[0; 64]).unwrap());
+        kernel.set_args(&[&buffer]).unwrap();
+        let peak_after = |launches| {
+            (0..launches).for_each(|_| drop(cl.queue.launch(&kernel, Range::new([64]), &[])));
+            cl.queue.finish().unwrap();
+            process_status("VmHWM:")
+        };
+        let (before, after) = (peak_after(10_000), peak_after(200_000));
+        assert_eq!(cl.queue.read::<u32>(&buffer).unwrap(), [210_000; 64]);
+        assert!(after - before < 2048, "the peak rose from {before} to {after} KiB");
+    });
+}
