@@ -1,4 +1,5 @@
 //! The end-to-end tests: one binary, with a module for each topic.
 
 mod api;
+mod differential;
 mod smoke;

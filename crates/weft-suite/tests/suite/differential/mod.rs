@@ -1,0 +1,116 @@
+//! Generated kernels must write the same bytes as scalar code and as vector code.
+//!
+//! `WEFT_TEST_SEEDS=100..200` picks the kernels, `WEFT_TEST_ORACLE` names another vendor's driver
+//! that must agree too, and `WEFT_TEST_REDUCE=1` shrinks each kernel that fails.
+
+mod control;
+mod expression;
+mod generator;
+mod index;
+mod judge;
+mod launch;
+mod statement;
+mod types;
+
+use generator::case;
+use judge::{Judge, Request, Verdict};
+use std::collections::BTreeSet;
+use std::env;
+use std::ops::Range;
+use weft_suite::{Child, scratch};
+
+const DEFAULT_SEEDS: Range<u64> = 0..150;
+const ORACLE: &str = "oracle";
+
+#[test]
+fn scalar_and_vector_code_write_the_same_bytes() {
+    if Child::role().is_some() {
+        return judge::serve();
+    }
+    let seeds = seeds();
+    let folder = scratch(&format!("differential-{}", seeds.start));
+    let mode = |name: &'static str| Judge::new(name, ("WEFT_VECTORISE", name.into()), &folder);
+    let mut judges = Vec::from(["off", "always", "auto"].map(mode));
+    let oracle = env::var_os("WEFT_TEST_ORACLE");
+    judges.extend(oracle.map(|driver| Judge::new(ORACLE, ("WEFT_TEST_DRIVER", driver), &folder)));
+
+    let mut failed = Vec::new();
+    for seed in seeds {
+        let mut request = (seed, BTreeSet::new());
+        let Some((dissenter, mut why)) = dissent(&mut judges, &request, None) else { continue };
+        if env::var_os("WEFT_TEST_REDUCE").is_some() {
+            reduce(&mut judges, &mut request, dissenter, &mut why);
+        }
+        let source = case(seed, &request.1).source;
+        println!("seed {seed}, {}: {why}\n{source}", judges[dissenter].name);
+        failed.push(seed);
+    }
+    assert!(failed.is_empty(), "these seeds failed: {failed:?}");
+
+    let log = judges[1].log();
+    assert!(!log.contains("vectorising failed"), "the vectoriser broke:\n{log}");
+    // The comparison shows nothing about kernels that the vectoriser declines.
+    let (wide, all) = (log.matches(" wide\n").count(), log.matches("seed ").count());
+    assert!(2 * wide >= all, "only {wide} of {all} kernels were vectorised:\n{log}");
+}
+
+fn seeds() -> Range<u64> {
+    let Ok(text) = env::var("WEFT_TEST_SEEDS") else { return DEFAULT_SEEDS };
+    let number = |text: &str| text.trim().parse().expect("WEFT_TEST_SEEDS is like 7 or 100..200");
+    text.split_once("..")
+        .map_or_else(|| number(&text)..number(&text) + 1, |(a, b)| number(a)..number(b))
+}
+
+/// The first judge that fails or that differs from scalar code, and how. `only` narrows the search.
+fn dissent(
+    judges: &mut [Judge],
+    request: &Request,
+    only: Option<usize>,
+) -> Option<(usize, String)> {
+    let portable = case(request.0, &request.1).portable;
+    let mut asked: Vec<_> = judges.iter_mut().enumerate().collect();
+    asked.retain(|(i, judge)| {
+        (*i == 0 || only.is_none_or(|only| only == *i)) && (portable || judge.name != ORACLE)
+    });
+    asked.iter_mut().for_each(|(_, judge)| judge.ask(request));
+    let verdicts: Vec<_> = asked.into_iter().map(|(i, judge)| (i, judge.verdict())).collect();
+    verdicts.iter().find_map(|(i, verdict)| Some((*i, difference(&verdicts[0].1, verdict)?)))
+}
+
+fn difference(scalar: &Verdict, other: &Verdict) -> Option<String> {
+    let (scalar, other) = match (scalar, other) {
+        (Ok(scalar), Ok(other)) => (scalar, other),
+        (Err(why), _) | (_, Err(why)) => return Some(why.clone()),
+    };
+    scalar.iter().zip(other).find_map(|((name, expected), (_, got))| {
+        let words = expected.chunks(4).zip(got.chunks(4)).enumerate();
+        let mut wrong = words.filter(|(_, (expected, got))| expected != got);
+        let (word, (expected, got)) = wrong.next()?;
+        let count = wrong.count() + 1;
+        Some(format!(
+            "{count} words of `{name}` differ; word {word} is {got:02x?}, not {expected:02x?}"
+        ))
+    })
+}
+
+/// Leaves out every part of the kernel that the dissent does not need.
+fn reduce(judges: &mut [Judge], request: &mut Request, dissenter: usize, why: &mut String) {
+    let mut needed = BTreeSet::new();
+    loop {
+        let before = case(request.0, &request.1);
+        let Some(part) = before.parts.into_iter().find(|part| !needed.contains(part)) else {
+            return;
+        };
+        request.1.insert(part);
+        if case(request.0, &request.1).source == before.source {
+            continue;
+        }
+        match dissent(judges, request, Some(dissenter)) {
+            Some((judge, how)) if judge == dissenter => *why = how,
+            _ => {
+                request.1.remove(&part);
+                needed.insert(part);
+            }
+        }
+    }
+}
