@@ -1,7 +1,7 @@
 //! What the end-to-end tests share.
 //!
 //! The tests load the driver and start the compiler that `cargo build` left in the current
-//! profile's folder, so build first. `WEFT_COMPILER` names another compiler, and
+//! profile's folder, so build after a change. `WEFT_COMPILER` names another compiler, and
 //! `WEFT_TEST_DRIVER` another driver.
 
 mod child;

@@ -1,12 +1,28 @@
 //! Where the tests find the product and keep their files.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Once;
 use std::{env, fs};
 
 /// The file `name` in the current profile's folder, such as `target/release/weft`.
 pub fn built(name: &str) -> PathBuf {
     let test = env::current_exe().expect("the test binary has a path");
-    test.ancestors().nth(2).expect("the test binary lies in <profile>/deps").join(name)
+    let folder = test.ancestors().nth(2).expect("the test binary lies in <profile>/deps");
+    static CHECKED: Once = Once::new();
+    CHECKED.call_once(|| build_if_missing(folder));
+    folder.join(name)
+}
+
+/// `cargo test` builds neither the driver nor the programs beside it.
+fn build_if_missing(folder: &Path) {
+    if !folder.join("libweft.so").exists() {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo
+            .args(["build", "--workspace"])
+            .args(folder.ends_with("release").then_some("--release"));
+        assert!(cargo.status().is_ok_and(|status| status.success()), "{cargo:?} failed");
+    }
 }
 
 /// The library of the driver under test.

@@ -1,5 +1,7 @@
 //! The end-to-end tests: one binary, with a module for each topic.
 
 mod api;
+mod command;
 mod differential;
+mod footprint;
 mod smoke;

@@ -1,0 +1,155 @@
+//! The `weft` command.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Command, Output};
+use weft_cl::Platform;
+use weft_cl::sys::CL_PLATFORM_NAME;
+use weft_suite::{built, scratch};
+
+fn weft(arguments: &[&str]) -> Command {
+    let mut weft = Command::new(built("weft"));
+    weft.args(arguments);
+    weft
+}
+
+fn succeeds(command: &mut Command) -> String {
+    let Output { status, stdout, stderr } = command.output().unwrap();
+    let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert!(status.success(), "{status}\n{stdout}{stderr}");
+    stdout
+}
+
+#[track_caller]
+fn fails(command: &mut Command, code: i32, cause: &str) {
+    let output = command.output().unwrap();
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(output.status.code(), Some(code), "{message}");
+    assert!(message.contains(cause), "{message}");
+}
+
+/// Puts these built files into `folder`, and gives the command there.
+fn moved_to(folder: &Path, files: &[&str]) -> Command {
+    for file in files {
+        fs::hard_link(built(file), folder.join(file)).unwrap();
+    }
+    Command::new(folder.join("weft"))
+}
+
+/// Prints the name of each platform that the system's ICD loader lists.
+const LIST_PLATFORMS: &str = "
+import ctypes as c
+loader, handles, count = c.CDLL('libOpenCL.so.1'), (c.c_void_p * 8)(), c.c_uint()
+loader.clGetPlatformIDs(8, handles, c.byref(count))
+for handle in handles[:count.value]:
+    name = c.create_string_buffer(64)
+    loader.clGetPlatformInfo(c.c_void_p(handle), 0x902, c.c_size_t(64), name, None)
+    print(name.value.decode())
+";
+
+#[test]
+fn a_program_sees_weft_alone_from_a_path_with_spaces() {
+    let folder = scratch("command with spaces: é");
+    let mut run = moved_to(&folder, &["weft", "libweft.so"]);
+    run.args(["run", "--", "python3", "-c", LIST_PLATFORMS]).env("TMPDIR", &folder);
+    assert_eq!(succeeds(run.env("OCL_ICD_VENDORS", "elsewhere")), "Weft\n");
+}
+
+#[test]
+fn a_program_sees_weft_without_a_temporary_folder() {
+    let mut run = weft(&["run", "--", "python3", "-c", LIST_PLATFORMS]);
+    assert!(succeeds(run.env("TMPDIR", built("weft"))).starts_with("Weft\n"));
+}
+
+#[test]
+fn a_vendors_folder_that_others_can_write_is_not_used() {
+    let mut run = weft(&["run", "printenv", "OCL_ICD_VENDORS"]);
+    let folder = succeeds(run.env("TMPDIR", scratch("command-vendors")));
+    let platform = Platform::open(folder.trim_end()).unwrap().remove(0);
+    assert_eq!(platform.info::<String>(CL_PLATFORM_NAME).unwrap(), "Weft");
+    fs::set_permissions(folder.trim_end(), fs::Permissions::from_mode(0o777)).unwrap();
+    assert!(succeeds(&mut run).ends_with("/libweft.so\n"));
+}
+
+#[test]
+fn arguments_status_and_signals_are_the_programs_own() {
+    let words = succeeds(&mut weft(&["run", "printf", "[%s]", "a b", "--threads", "$HOME", ""]));
+    assert_eq!(words, "[a b][--threads][$HOME][]");
+    let end = |script| weft(&["run", "--", "sh", "-c", script]).status().unwrap();
+    assert_eq!(end("exit 42").code(), Some(42));
+    assert_eq!(end("kill -TERM $$").signal(), Some(15));
+}
+
+#[test]
+fn flags_become_settings() {
+    let flags = ["run", "--threads", "3", "--cache-dir", "here", "--"];
+    let mut run = weft(&flags);
+    run.args(["printenv", "WEFT_THREADS", "WEFT_CACHE_DIR"]).current_dir("/");
+    assert_eq!(succeeds(&mut run), "3\n/here\n");
+}
+
+#[test]
+fn mistakes_are_named() {
+    fails(&mut weft(&["run", "--", "no such program"]), 127, "cannot run no such program");
+    fails(&mut weft(&["run", "--", "/"]), 126, "cannot run /");
+    fails(&mut weft(&["run"]), 2, "PROGRAM");
+    fails(&mut weft(&["run", "--vectorise", "maybe", "true"]), 2, "auto, off, always");
+    fails(&mut weft(&["bench", "no_such_kernel"]), 1, "no_such_kernel");
+    fails(&mut weft(&["bench", "--platform", "./no-driver.so"]), 1, "no-driver.so");
+    fails(
+        moved_to(&scratch("command-alone"), &["weft"]).arg("devices"),
+        1,
+        "libweft.so is missing",
+    );
+}
+
+#[test]
+fn devices_are_listed() {
+    let list = succeeds(&mut weft(&["devices", "--threads", "3"]));
+    assert!(list.starts_with("Weft (OpenCL 3.0") && list.contains("compute units   3\n"), "{list}");
+}
+
+#[test]
+fn the_cache_is_shown_and_cleared() {
+    let folder = scratch("command-cache");
+    let run = |arguments| succeeds(weft(arguments).env("WEFT_CACHE_DIR", &folder));
+    fs::write(folder.join("notes.txt"), "mine").unwrap();
+    run(&["bench", "launch_queued", "--turns", "1"]);
+    assert!(run(&["cache"]).contains("entries  2\n"));
+    assert!(run(&["cache", "clear"]).starts_with("Deleted 2 entries"));
+    assert!(run(&["cache", "show"]).contains("entries  0\n"));
+    assert_eq!(fs::read_to_string(folder.join("notes.txt")).unwrap(), "mine");
+}
+
+#[test]
+fn every_benchmark_gives_the_right_result() {
+    let names = succeeds(&mut weft(&["bench", "--list"]));
+    let report = succeeds(&mut weft(&["bench", "--json", "--turns", "1"]));
+    assert!(report.matches(r#""status": "timed""#).count() >= names.lines().count(), "{report}");
+}
+
+#[test]
+fn a_benchmark_that_fails_is_not_timed() {
+    let mut bench = weft(&["bench", "triad", "--compiler", "/bin/false", "--cache-size", "0"]);
+    let output = bench.output().unwrap();
+    let table = String::from_utf8_lossy(&output.stdout);
+    assert!(
+        table.contains("FAILED") && table.contains("triad on [1]: the build failed"),
+        "{table}"
+    );
+    assert_eq!(output.status.code(), Some(1));
+}
+
+#[test]
+fn an_icd_file_from_another_system_names_a_platform() {
+    let folder = scratch("command-icd");
+    fs::copy(built("libweft.so"), folder.join("other driver.so")).unwrap();
+    let text = format!("\u{feff}{}\r\n", folder.join("other driver.so").display());
+    fs::write(folder.join("OTHER.ICD"), text).unwrap();
+    let mut bench = weft(&["bench", "launch_queued", "--turns", "1", "--platform"]);
+    let compiler = std::env::var_os("WEFT_COMPILER").unwrap_or(built("weft-compiler").into());
+    let table = succeeds(bench.arg(folder).env("WEFT_COMPILER", compiler));
+    assert!(table.contains("\n[2] Weft") && !table.contains("FAILED"), "{table}");
+}
