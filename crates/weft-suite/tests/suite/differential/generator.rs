@@ -152,7 +152,7 @@ impl Generator<'_> {
             start += "local uint *shared = 0, *counts = 0;\n";
         }
         let (mut scope, declarations) = self.open(cooperates, "{ result[id] = h; return; }");
-        let mut text = if cooperates { self.clear_local() } else { String::new() };
+        let mut text = if cooperates { self.clear_local() } else { self.guard(&scope) };
         let budget = self.pick(&[3, 6, 10, 16, 24]);
         text += &self.statements(&scope, budget);
         // Past the last barrier, work-items may return one by one.
@@ -161,6 +161,18 @@ impl Generator<'_> {
         text += &self.folds(&scope, &text);
         let body = with_used(&declarations, text + "result[id] = h;\n");
         format!("kernel void test(PARAMS) {{\n{start}{body}}}\n")
+    }
+
+    /// Perhaps the test with which kernels send surplus work-items home.
+    fn guard(&mut self, scope: &Scope) -> String {
+        self.part(String::new(), |this| {
+            let d = this.rng.usize(..this.launch.dims);
+            let last = this.launch.offset[d] + this.launch.global[d] - 1;
+            let edge = format!("g{d} < 1 || g{d} >= {last} + zero");
+            let any = this.condition(scope, 1);
+            let test = this.pick(&["id >= n", "g0 >= n", &edge, &any]);
+            if this.rng.bool() { format!("if ({test}) return;\n") } else { String::new() }
+        })
     }
 
     fn clear_local(&mut self) -> String {

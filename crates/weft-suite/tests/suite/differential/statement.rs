@@ -84,11 +84,13 @@ impl Generator<'_> {
         let own = format!("&out_uint[{}]", self.own_index(0, &slot));
         let operations = ["add", "sub", "max", "min", "xor", "or", "and"];
         let choice = self.rng.usize(..operations.len());
-        match self.rng.u8(..8) {
+        match self.rng.u8(..10) {
             0..4 if scope.cooperates && !scope.reading => {
                 format!("atomic_add(&counts[{slot}], {value});")
             }
             0 => format!("atomic_inc(&totals[{slot}]);"),
+            8 => format!("atom_add((global ulong *)totals + 15, (ulong){value} << 9);"),
+            9 => format!("if (id == (n - 1) % items) totals[28] += {value};"),
             4 => format!("h += atomic_{}({own}, {value});", self.pick(&["add", "xchg", "max"])),
             5 => format!("h += atomic_cmpxchg({own}, h & 3, {value});"),
             _ => format!("atomic_{}(&totals[{choice} * 4 + {slot}], {value});", operations[choice]),
