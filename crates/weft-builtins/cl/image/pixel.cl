@@ -143,6 +143,11 @@ HELPER uint from_srgb(uint bits) {
     return AS(uint, c == 1 ? 1 : c <= 0.04045f ? c * (1 / 12.92f) : curve);
 }
 
+HELPER uint to_srgb(uint bits) {
+    float c = AS(float, bits), curve = FMA(powr(c, 1 / 2.4f), 1.055f, -0.055f);
+    return AS(uint, c > 0.0031308f ? curve : c * 12.92f);
+}
+
 HELPER Colour to_colour(uint4 c, uint order, uint one) {
     switch (order) {
     case CLK_R: return (Colour)(c.x, 0, 0, one);
@@ -168,6 +173,7 @@ HELPER uint4 to_channels(Colour c, uint order) {
     case CLK_BGRA: return c.zyxw;
     case CLK_ARGB: return c.wxyz;
     case CLK_ABGR: return c.wzyx;
+    case CLK_sRGBA: return (uint4)(to_srgb(c.x), to_srgb(c.y), to_srgb(c.z), c.w);
     default: return c;
     }
 }
