@@ -51,6 +51,8 @@ pub struct Launch {
     pub groups: [u64; 3],
     /// `get_work_dim`
     pub dims: u64,
+    /// The bytes of local memory that a group uses.
+    pub local_bytes: u64,
     /// What `printf` calls.
     pub printf: Printf,
     /// The first argument of `printf`.

@@ -27,7 +27,7 @@ struct Shared(abi::Launch);
 unsafe impl Sync for Shared {}
 
 impl Shared {
-    fn new(launch: &Launch, sink: &Sink) -> Self {
+    fn new(launch: &Launch, local_bytes: u64, sink: &Sink) -> Self {
         let range = &launch.range;
         Self(abi::Launch {
             global: range.global,
@@ -35,6 +35,7 @@ impl Shared {
             offset: range.offset,
             groups: range.groups(),
             dims: range.dims.into(),
+            local_bytes,
             printf: printf::print,
             sink: std::ptr::from_ref(sink).cast(),
         })
@@ -68,7 +69,7 @@ pub(crate) fn run(pool: &Pool, launch: &Launch) -> Outcome {
     let code = kernel.code(launch, &arguments)?;
     let grid = Grid::new(&launch.range, &code.about, pool.threads());
     let sink = Sink::default();
-    let shared = Shared::new(launch, &sink);
+    let shared = Shared::new(launch, arguments.local_bytes, &sink);
     let spent = pool.share(grid.units(), kernel.cost.of(items), &|units| {
         scratch::run(arguments.local_bytes, code.about.private_bytes, |local, private| {
             grid.spans(units, |span| {

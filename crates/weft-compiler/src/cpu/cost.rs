@@ -1,0 +1,176 @@
+//! Rough costs, in issue slots, by which scalar code and gangs are compared.
+
+use crate::analysis::{Cfg, Elementwise, Shape, Shapes};
+use crate::vectorise::{Pattern, Simd};
+use rustc_hash::FxHashMap;
+use weft_llvm::{Function, Op, Type, Value};
+
+/// How often a loop is taken to run.
+const TRIPS: f64 = 16.0;
+
+/// The share of lanes that is taken to be active in a loop that they leave at different times.
+const UNEVEN_SHARE: f64 = 0.6;
+
+/// The most vector instructions that wider gangs may grow a kernel to.
+const MAX_WIDENED: usize = 3000;
+
+pub struct Estimate {
+    pub per_item: f64,
+    /// The share of that which is spent on one lane at a time.
+    pub lane_by_lane: f64,
+}
+
+fn weight(cfg: &Cfg, block: usize) -> f64 {
+    TRIPS.powi(cfg.depth(block).min(4) as i32)
+}
+
+fn registers(bits: u32, simd: Simd) -> f64 {
+    bits.div_ceil(32 * simd.lanes).max(1).into()
+}
+
+/// The cost of `instruction` on one register.
+fn unit(instruction: Value) -> f64 {
+    match (instruction.op(), instruction.intrinsic()) {
+        (Op::Phi | Op::Freeze | Op::BitCast | Op::SpaceCast | Op::Trunc | Op::Ret, _) => 0.0,
+        (Op::Gep | Op::ZExt | Op::SExt, _) => 0.5,
+        (op, _) if op.is_division() => {
+            if instruction.operand(1).is_constant() {
+                4.0
+            } else {
+                14.0
+            }
+        }
+        (Op::FDiv, _) | (_, Some("llvm.sqrt")) => 10.0,
+        (Op::AtomicRmw | Op::CmpXchg, _) => 6.0,
+        // Cold paths of the library are calls too; they are rarely taken.
+        (Op::Call, None) => {
+            if instruction.callee().is_some_and(|f| f.is_pure()) {
+                1.0
+            } else {
+                10.0
+            }
+        }
+        _ => 1.0,
+    }
+}
+
+fn worked_type(instruction: Value) -> Type {
+    match instruction.op() {
+        Op::Store | Op::ICmp | Op::FCmp => instruction.operand(0).ty(),
+        _ => instruction.ty(),
+    }
+}
+
+/// The cost of one work-item run alone, with its share of the loop over work-items.
+pub fn of_scalar(function: Function, simd: Simd) -> f64 {
+    let cfg = Cfg::of(function);
+    let block_cost = |block: usize| -> f64 {
+        let cost = |instruction: Value| {
+            let ty = worked_type(instruction);
+            unit(instruction) * registers(ty.scalar_bits() * ty.length(), simd)
+        };
+        cfg.blocks[block].instructions().into_iter().map(cost).sum()
+    };
+    2.0 + (0..cfg.blocks.len()).map(|block| weight(&cfg, block) * block_cost(block)).sum::<f64>()
+}
+
+pub fn of_gang(shapes: &Shapes, simd: Simd) -> Estimate {
+    let (mut total, mut lane_by_lane) = (2.0, 0.0);
+    for (block, instruction) in shapes.instructions() {
+        let uneven = shapes.cfg.loop_of[block].is_some_and(|index| shapes.divergence.uneven[index]);
+        let weight = weight(&shapes.cfg, block) / if uneven { UNEVEN_SHARE } else { 1.0 };
+        let (cost, by_lane) = widened(instruction, shapes, simd);
+        total += weight * cost;
+        lane_by_lane += if by_lane { weight * cost } else { 0.0 };
+    }
+    Estimate { per_item: total / f64::from(shapes.width), lane_by_lane: lane_by_lane / total }
+}
+
+/// The cost of an instruction for a gang, and whether it works on one lane at a time.
+fn widened(instruction: Value, shapes: &Shapes, simd: Simd) -> (f64, bool) {
+    let (ty, lanes) = (worked_type(instruction), f64::from(shapes.width));
+    if shapes.get(instruction) != Shape::Varying {
+        return (unit(instruction), false);
+    }
+    let vectors = registers(ty.scalar_bits() * shapes.width, simd) * f64::from(ty.length());
+    let each_lane = (lanes * (unit(instruction) + 2.0), true);
+    match instruction.op() {
+        Op::Load | Op::Store if !instruction.is_atomic() => {
+            let bytes = u64::from(ty.scalar_bits() / 8 * ty.length());
+            let pieces = lanes * bytes.div_ceil(16) as f64;
+            let shuffles = if ty.is_vector() { 2.0 * vectors } else { 0.0 };
+            match instruction.address().map(|address| Pattern::of(shapes.get(address), bytes)) {
+                Some(Pattern::Uniform) => (vectors, false),
+                Some(Pattern::Contiguous) => (vectors + shuffles, false),
+                Some(Pattern::Strided) => (1.5 * pieces + shuffles, true),
+                _ => (3.0 * pieces + shuffles, true),
+            }
+        }
+        Op::AtomicRmw if shapes.is_uniform(instruction.operand(0)) => (lanes, false),
+        Op::Load | Op::Store | Op::AtomicRmw | Op::CmpXchg => each_lane,
+        Op::Call if Elementwise::of(instruction).is_none() => {
+            let is_rare = instruction.callee().is_some_and(|f| f.is_pure() || !f.is_defined());
+            if is_rare && instruction.intrinsic().is_none() { (1.0, false) } else { each_lane }
+        }
+        Op::ExtractElement | Op::InsertElement | Op::ExtractValue | Op::InsertValue => (0.0, false),
+        Op::Br => (4.0, false),
+        Op::Mul if ty.scalar_bits() == 64 && !simd.mask_registers => (5.0 * vectors, false),
+        op if op.is_division() && ty.scalar_bits() == 64 => each_lane,
+        _ => (unit(instruction) * vectors, false),
+    }
+}
+
+/// The best number of lanes. Several registers for each value hide the latency of dependent
+/// instructions and share the scalar work, as long as the values stay in registers.
+pub fn width(shapes: &Shapes, estimate: &Estimate, simd: Simd) -> u32 {
+    let varying = shapes.instructions().filter(|&(_, i)| shapes.get(i) == Shape::Varying).count();
+    let (pressure, room) = (pressure(shapes), simd.registers + simd.registers / 2);
+    let fits = |&factor: &u32| {
+        pressure * factor <= room
+            && varying * factor as usize <= MAX_WIDENED
+            && estimate.lane_by_lane < 0.3
+    };
+    simd.lanes * [4, 2].into_iter().find(fits).unwrap_or(1)
+}
+
+/// The most registers that one gang of native width needs at once in its deepest loops, for the
+/// values that are used there.
+fn pressure(shapes: &Shapes) -> u32 {
+    let deepest = (0..shapes.code.len()).map(|block| shapes.cfg.depth(block)).max().unwrap_or(0);
+    let hot = shapes.instructions().filter(|&(block, _)| shapes.cfg.depth(block) == deepest);
+    let hot: Vec<Value> = hot.map(|(_, instruction)| instruction).collect();
+    let defined: FxHashMap<Value, usize> = hot.iter().copied().zip(0..).collect();
+    let mut ranges: FxHashMap<Value, (usize, usize)> = FxHashMap::default();
+    for (position, user) in hot.iter().enumerate() {
+        for value in user.operands().filter(|&value| shapes.get(value) == Shape::Varying) {
+            let (start, end) = match defined.get(&value) {
+                Some(&start) if start < position => (start, position),
+                // What goes round a loop lives until the loop's end.
+                Some(&start) => (start, user_loop_end(shapes, *user, &defined).max(start)),
+                None if user.op() == Op::Phi => continue,
+                None => (0, hot.len()),
+            };
+            let range = ranges.entry(value).or_insert((start, end));
+            range.1 = range.1.max(end);
+        }
+    }
+    let mut changes = vec![0i64; hot.len() + 1];
+    for (value, (start, end)) in ranges {
+        let size = i64::from(value.ty().scalar_bits().div_ceil(32) * value.ty().length());
+        changes[start] += size;
+        changes[end] -= size;
+    }
+    let live = changes.into_iter().scan(0, |live: &mut i64, change| {
+        *live += change;
+        Some(*live)
+    });
+    live.max().unwrap_or(0).max(1) as u32
+}
+
+/// The position of the last instruction of the loop that `phi` is in the header of.
+fn user_loop_end(shapes: &Shapes, phi: Value, positions: &FxHashMap<Value, usize>) -> usize {
+    let cfg = &shapes.cfg;
+    let index = cfg.number(phi.block()).and_then(|block| cfg.loop_of[block]);
+    let last = index.map(|index| cfg.blocks[cfg.loops[index].blocks.end - 1].terminator());
+    last.and_then(|last| positions.get(&last).copied()).unwrap_or(0)
+}

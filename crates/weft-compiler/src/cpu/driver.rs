@@ -1,0 +1,349 @@
+//! The loops over a span of work-items.
+//!
+//! The span is cut into teams: work-groups for a kernel whose work-items cooperate, tiles for one
+//! that was given a barrier, and otherwise one team for all. Each region runs over all gangs of a
+//! team before the next region starts.
+
+use super::item::Input;
+use super::plan::Plan;
+use super::regions::{Region, Regions};
+use super::{Job, lower};
+use crate::analysis::Shapes;
+use crate::emit::{count, when};
+use crate::provided::{Query, space};
+use crate::vectorise::{self, ARRIVE, Gang};
+use std::mem::offset_of;
+use weft_kernel::abi::{ALIGN, MAX_GROUP_ITEMS, Span};
+use weft_kernel::signature::GroupUse;
+use weft_kernel::variant::{Extent, MAX_WIDTH};
+use weft_llvm::{Block, Builder, Function, Op, Place, Predicate, Type, Value};
+
+/// Room on both sides of private memory for the inactive lanes of a whole-vector access.
+const MARGIN: u64 = 8 * MAX_WIDTH as u64;
+
+/// How many instructions a kernel may have emitted twice.
+const DUPLICATION_BUDGET: usize = 2500;
+
+pub struct Driver {
+    /// Takes the item's parameters, of which those that differ between work-items are unused, and
+    /// then the span.
+    pub function: Function,
+    pub granule: Option<[u32; 3]>,
+    pub preferred_run: u32,
+    pub private_bytes: u64,
+}
+
+pub fn emit(job: &Job<'_>, plan: &Plan, regions: &Regions) -> Driver {
+    let module = plan.item.function.module();
+    let mut types: Vec<Type> = plan.item.params().map(|(_, param)| param.ty()).collect();
+    types.push(Type::pointer(space::PRIVATE));
+    let name = format!("kernel.{}", job.info.name);
+    let function = module.add_function(&name, Type::function(Type::void(), &types, false));
+    plan.item.describe(job, function);
+    let b = Builder::at_end(function.append_block());
+    let emitter = Emitter::new(job, plan, regions, &b);
+    emitter.teams(2, [Value::i64(0); 3]);
+    b.ret();
+
+    if let Some(arrive) = module.function(ARRIVE) {
+        // What is left are scalar regions, where the one work-item is lane 0.
+        for call in arrive.calls() {
+            Builder::before(call).store(Value::i64(1), call.operand(0), 8);
+            call.erase();
+        }
+    }
+    for each in regions.list.iter().map(|region| region.item.function).chain([plan.item.function]) {
+        each.value().make_internal();
+        each.add_attribute(Place::Function, "alwaysinline");
+    }
+    let mut granule = [1; 3];
+    granule[plan.axis] = plan.width;
+    Driver {
+        function,
+        granule: (!emitter.cooperates()).then_some(granule),
+        preferred_run: plan.tile.unwrap_or(plan.width),
+        private_bytes: emitter.private_bytes(),
+    }
+}
+
+/// The first work-item of a team and its size, in each dimension.
+#[derive(Clone, Copy)]
+struct Team {
+    begin: [Value; 3],
+    size: [Value; 3],
+}
+
+struct Emitter<'a> {
+    job: &'a Job<'a>,
+    plan: &'a Plan,
+    regions: &'a Regions,
+    b: &'a Builder,
+    params: Vec<Value>,
+    /// The stack slots behind [`Input::Carried`], [`Input::Carrying`] and [`Input::Arrivals`].
+    carried: Value,
+    carrying: Value,
+    arrivals: Value,
+    /// For each region, whether any work-item of the team is waiting to run it.
+    pending: Vec<Value>,
+}
+
+impl<'a> Emitter<'a> {
+    fn new(job: &'a Job<'a>, plan: &'a Plan, regions: &'a Regions, b: &'a Builder) -> Self {
+        let sizes = [regions.carried_bytes, regions.carried_bytes, 8 * regions.list.len() as u64];
+        let [carried, carrying, arrivals] = sizes.map(|bytes| {
+            let slot = b.slot(Type::int(8).array(bytes));
+            slot.set_align(8);
+            slot
+        });
+        let pending = regions.list.iter().map(|_| b.slot(Type::int(1))).collect();
+        let params = b.function().params();
+        Self { job, plan, regions, b, params, carried, carrying, arrivals, pending }
+    }
+
+    fn cooperates(&self) -> bool {
+        self.job.info.group_use == GroupUse::Cooperates
+    }
+
+    /// A gang's memory: its work-items' frames, then the lanes that wait for each region.
+    fn gang_bytes(&self) -> u64 {
+        let waiting = if self.regions.in_step { 0 } else { 8 * self.regions.list.len() as u64 };
+        let bytes = self.frames_bytes() + waiting;
+        bytes.next_multiple_of(bytes.next_power_of_two().min(ALIGN as u64))
+    }
+
+    fn frames_bytes(&self) -> u64 {
+        (self.regions.frame_bytes * u64::from(self.plan.width)).next_multiple_of(8)
+    }
+
+    fn private_bytes(&self) -> u64 {
+        let gangs = match (self.plan.tile, self.job.variant.local) {
+            _ if self.regions.list.len() == 1 => 1,
+            (Some(tile), _) => tile / self.plan.width,
+            (None, None) => MAX_GROUP_ITEMS,
+            (None, Some(mut local)) => {
+                local[self.plan.axis] = local[self.plan.axis].div_ceil(self.plan.width);
+                local.iter().product()
+            }
+        };
+        match self.gang_bytes() {
+            0 => 0,
+            bytes => bytes * u64::from(gangs) + 2 * MARGIN,
+        }
+    }
+
+    fn param(&self, input: Input) -> Value {
+        let index = self.plan.item.inputs.iter().position(|&each| each == input);
+        self.params[index.expect("every item has this input")]
+    }
+
+    fn local_size(&self, dimension: usize) -> Value {
+        match self.job.variant.local {
+            Some(local) => Value::i64(local[dimension].into()),
+            None => self.b.resize(self.param(Input::Query(Query::LocalSize, dimension)), 64, false),
+        }
+    }
+
+    fn span(&self, dimension: usize) -> [Value; 2] {
+        [offset_of!(Span, begin), offset_of!(Span, end)].map(|field| {
+            let span = self.params[self.params.len() - 1];
+            self.b.load(Type::int(64), self.b.offset_by(span, (field + 8 * dimension) as i64), 8)
+        })
+    }
+
+    /// The dimension that the loop at `level` walks; level 0 is innermost.
+    fn dimension(&self, level: usize) -> usize {
+        let axis = self.plan.axis;
+        [axis, usize::from(axis == 0), 2 - usize::from(axis == 2)][level]
+    }
+
+    fn teams(&self, level: usize, begin: [Value; 3]) {
+        self.teams_from(level, Team { begin, size: begin });
+    }
+
+    fn teams_from(&self, level: usize, team: Team) {
+        let (b, dimension) = (self.b, self.dimension(level));
+        let [from, to] = self.span(dimension);
+        let inner = |begin: Value, size: Value| {
+            let mut team = team;
+            (team.begin[dimension], team.size[dimension]) = (begin, size);
+            if level == 0 { self.team(team) } else { self.teams_from(level - 1, team) }
+        };
+        match self.plan.tile {
+            _ if self.cooperates() => {
+                let size = self.local_size(dimension);
+                count(b, from, to, size, |begin| inner(begin, size));
+            }
+            Some(tile) if level == 0 => {
+                let tile = Value::i64(tile.into());
+                count(b, from, to, tile, |begin| {
+                    inner(begin, b.intrinsic("llvm.umin", &[tile.ty()], &[tile, b.sub(to, begin)]));
+                });
+            }
+            Some(_) => count(b, from, to, Value::i64(1), |begin| inner(begin, Value::i64(1))),
+            None => inner(from, b.sub(to, from)),
+        }
+    }
+
+    /// Runs regions until no work-item waits for one. The lowest goes first, so that work-items
+    /// which took different ways meet again.
+    fn team(&self, team: Team) {
+        let (b, list) = (self.b, &self.regions.list);
+        let starts: Vec<Block> = list.iter().map(|_| b.function().append_block()).collect();
+        let [any, done] = [(); 2].map(|()| b.function().append_block());
+        self.pending.iter().for_each(|&flag| b.write(flag, Value::bool(false)));
+        b.jump(starts[0]);
+        let dispatch = |candidates: &[usize]| {
+            for &next in candidates {
+                let other = b.function().append_block();
+                b.branch(b.read(self.pending[next]), starts[next], other);
+                b.move_to(other);
+            }
+            b.jump(done);
+        };
+        for (index, region) in list.iter().enumerate() {
+            b.move_to(starts[index]);
+            b.write(self.pending[index], Value::bool(false));
+            if self.regions.in_step {
+                region
+                    .next
+                    .iter()
+                    .for_each(|&next| b.write(self.pending[next], Value::bool(false)));
+            }
+            let gang_memory = b.slot(Type::int(64));
+            b.write(gang_memory, Value::i64(MARGIN as i64));
+            self.gangs(2, team, [Value::i64(0); 3], &|at| self.gang(index, team, at, gang_memory));
+            for &(offset, ty) in &region.carries {
+                let value = b.load(ty, b.offset_by(self.carrying, offset as i64), 1);
+                b.store(value, b.offset_by(self.carried, offset as i64), 1);
+            }
+            if self.regions.in_step { dispatch(&region.next) } else { b.jump(any) }
+        }
+        b.move_to(any);
+        dispatch(&(1..list.len()).collect::<Vec<usize>>());
+        b.move_to(done);
+    }
+
+    fn gangs(&self, level: usize, team: Team, at: [Value; 3], body: &dyn Fn([Value; 3])) {
+        let dimension = self.dimension(level);
+        let step = Value::i64(if level == 0 { self.plan.width.into() } else { 1 });
+        let inner = |index: Value| {
+            let mut at = at;
+            at[dimension] = index;
+            if level == 0 { body(at) } else { self.gangs(level - 1, team, at, body) }
+        };
+        match team.size[dimension].as_int() {
+            Some(size) if Some(size) <= step.as_int() => inner(Value::i64(0)),
+            _ => count(self.b, Value::i64(0), team.size[dimension], step, inner),
+        }
+    }
+
+    /// Runs region `index` for the gang at `at` in its team.
+    fn gang(&self, index: usize, team: Team, at: [Value; 3], gang_memory: Value) {
+        let (b, regions, region) = (self.b, self.regions, &self.regions.list[index]);
+        let offset = b.read(gang_memory);
+        if regions.list.len() > 1 {
+            b.write(gang_memory, b.with(Op::Add, offset, self.gang_bytes() as i64));
+        }
+        let private = b.offset(self.param(Input::Private), offset);
+        let (word, none) = (Type::int(64), Value::i64(0));
+        let arrived = |next: usize| b.offset_by(self.arrivals, 8 * next as i64);
+        let waiting =
+            |next: usize| b.offset_by(private, (self.frames_bytes() + 8 * next as u64) as i64);
+        let run = |active: Value| {
+            for &next in &region.next {
+                b.store(none, arrived(next), 8);
+            }
+            self.call(region, &self.arguments(team, at, private), active);
+            for &next in &region.next {
+                let lanes = b.load(word, arrived(next), 8);
+                let flag = self.pending[next];
+                b.write(flag, b.or(b.read(flag), b.test(Predicate::Ne, lanes, 0)));
+                if !regions.in_step {
+                    b.store(b.or(b.load(word, waiting(next), 8), lanes), waiting(next), 8);
+                }
+            }
+        };
+        if regions.in_step {
+            run(self.present(team, at));
+        } else if index == 0 {
+            for next in 1..regions.list.len() {
+                b.store(none, waiting(next), 8);
+            }
+            run(self.present(team, at));
+        } else {
+            let lanes = b.load(word, waiting(index), 8);
+            when(b, b.test(Predicate::Ne, lanes, 0), || {
+                b.store(none, waiting(index), 8);
+                run(b.resize(lanes, self.plan.width, false));
+            });
+        }
+    }
+
+    /// The lanes of a gang that lie within its team.
+    fn present(&self, team: Team, at: [Value; 3]) -> Value {
+        let (b, axis, width) = (self.b, self.plan.axis, self.plan.width);
+        let variant = self.job.variant;
+        let whole_groups = variant.local.is_some_and(|local| local[axis].is_multiple_of(width));
+        let whole_range = !self.cooperates() && variant.extents[axis] == Extent::Whole;
+        let all = Value::int(Type::int(width), -1);
+        if width == 1 || whole_groups || whole_range {
+            return all;
+        }
+        let left = b.sub(team.size[axis], at[axis]);
+        let some = b.resize(b.not(b.binary(Op::Shl, Value::i64(-1), left)), width, false);
+        b.select(b.test(Predicate::Uge, left, width.into()), all, some)
+    }
+
+    fn arguments(&self, team: Team, at: [Value; 3], private: Value) -> Vec<Value> {
+        let argument = |(input, param): (Input, Value)| match input {
+            Input::Query(
+                query @ (Query::GlobalId | Query::LocalId | Query::GroupId),
+                dimension,
+            ) => {
+                let id = self.id(query, dimension, team.begin[dimension], at[dimension]);
+                self.b.resize(id, param.ty().scalar_bits(), false)
+            }
+            Input::PrivateBytes => Value::i64(self.private_bytes() as i64),
+            Input::Private => private,
+            Input::Lane => Value::i32(0),
+            Input::Width => Value::i32(self.plan.width.into()),
+            Input::Carried => self.carried,
+            Input::Carrying => self.carrying,
+            Input::Arrivals => self.arrivals,
+            _ => self.param(input),
+        };
+        self.plan.item.params().map(argument).collect()
+    }
+
+    fn id(&self, query: Query, dimension: usize, begin: Value, index: Value) -> Value {
+        let (b, size) = (self.b, self.local_size(dimension));
+        let offset = self.param(Input::Query(Query::GlobalOffset, dimension));
+        match query {
+            Query::GlobalId => b.add(b.add(begin, b.resize(offset, 64, false)), index),
+            Query::LocalId if self.cooperates() => index,
+            _ if self.cooperates() => b.binary(Op::UDiv, begin, size),
+            // The work-item works these out itself.
+            _ if lower::gangs_cross_groups(self.job, dimension) => Value::i64(0),
+            Query::LocalId => b.binary(Op::URem, b.add(begin, index), size),
+            _ => b.binary(Op::UDiv, b.add(begin, index), size),
+        }
+    }
+
+    fn call(&self, region: &Region, arguments: &[Value], active: Value) {
+        let (item, plan) = (&region.item, self.plan);
+        if plan.width == 1 {
+            self.b.call(item.function, arguments);
+            return;
+        }
+        let gang = Gang {
+            function: item.function,
+            shapes: &Shapes::of(item.function, &item.across_gang(plan.axis), plan.width),
+            memory: &item.memory(self.job),
+            simd: self.job.simd,
+            arguments,
+            active,
+            budget: DUPLICATION_BUDGET,
+        };
+        vectorise::emit(self.b, &gang);
+    }
+}

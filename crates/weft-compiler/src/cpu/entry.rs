@@ -1,0 +1,67 @@
+//! The exported function, which unpacks the argument block and calls the driver.
+
+use super::Job;
+use super::driver::Driver;
+use super::item::{Input, Item};
+use crate::provided::{Query, space};
+use std::mem::offset_of;
+use weft_kernel::abi::{ArgLayout, Launch};
+use weft_kernel::signature::ParamKind;
+use weft_llvm::{Builder, Place, Type, Value};
+
+const SYMBOL: &str = "weft_entry";
+
+/// Emits a [`weft_kernel::abi::Entry`] and returns its name.
+pub fn emit(job: &Job<'_>, item: &Item, driver: &Driver) -> String {
+    let ty = Type::function(Type::void(), &[Type::pointer(space::PRIVATE); 5], false);
+    let entry = driver.function.module().add_function(SYMBOL, ty);
+    let &[block, launch, span, local, private] = entry.params().as_slice() else {
+        unreachable!("it has five parameters")
+    };
+    let b = Builder::at_end(entry.append_block());
+    let layout = ArgLayout::of(&job.info.params);
+    let word =
+        |base: Value, offset: usize| b.load(Type::int(64), b.offset_by(base, offset as i64), 8);
+    let in_local = |offset: Value, ty: Type| b.bits_as(b.add(b.to_bits(local), offset), ty);
+
+    let argument = |(input, param): (Input, Value)| match input {
+        Input::Argument(index) => {
+            let (offset, ty) = (layout.offsets[index], param.ty());
+            match job.info.params[index].kind {
+                ParamKind::Local => in_local(word(block, offset), ty),
+                _ if ty.address_space() == Some(space::PRIVATE) => {
+                    b.offset_by(block, offset as i64)
+                }
+                _ => b.load(ty, b.offset_by(block, offset as i64), 1),
+            }
+        }
+        Input::LocalVariable(offset) => in_local(Value::i64(offset as i64), param.ty()),
+        Input::Query(query, dimension) => match launch_field(query) {
+            Some(field) => {
+                b.resize(word(launch, field + 8 * dimension), param.ty().scalar_bits(), false)
+            }
+            None => Value::zero(param.ty()),
+        },
+        Input::Launch => launch,
+        Input::LocalStart => b.to_bits(local),
+        Input::PrivateStart => b.to_bits(private),
+        Input::Private => private,
+        _ => Value::zero(param.ty()),
+    };
+    let arguments: Vec<Value> = item.params().map(argument).chain([span]).collect();
+    b.call(driver.function, &arguments);
+    b.ret();
+    driver.function.value().make_internal();
+    driver.function.add_attribute(Place::Function, "noinline");
+    SYMBOL.into()
+}
+
+fn launch_field(query: Query) -> Option<usize> {
+    match query {
+        Query::GlobalSize => Some(offset_of!(Launch, global)),
+        Query::LocalSize => Some(offset_of!(Launch, local)),
+        Query::GroupCount => Some(offset_of!(Launch, groups)),
+        Query::GlobalOffset => Some(offset_of!(Launch, offset)),
+        Query::GlobalId | Query::LocalId | Query::GroupId => None,
+    }
+}

@@ -1,0 +1,239 @@
+//! The function for one work-item, which takes everything that a kernel can ask for as a parameter.
+
+use super::Job;
+use crate::analysis::Shape;
+use crate::provided::{Query, space};
+use crate::reach::Reach;
+use crate::vectorise::Memory;
+use std::mem::offset_of;
+use weft_kernel::abi::{ImageDescriptor, MAX_GROUP_ITEMS};
+use weft_kernel::image::ImageFormat;
+use weft_kernel::signature::ParamKind;
+use weft_kernel::variant::{MAX_WIDTH, NARROW_LIMIT};
+use weft_llvm::{Builder, Function, Op, Place, Type, Value};
+
+/// What a parameter of an [`Item`] stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Input {
+    /// A kernel argument. A structure or an image is a pointer into the argument block.
+    Argument(usize),
+    /// The `local` variable at this offset.
+    LocalVariable(u64),
+    Query(Query, usize),
+    /// The [`weft_kernel::abi::Launch`].
+    Launch,
+    /// The start of this thread's local memory, as an integer.
+    LocalStart,
+    /// The start of this thread's private memory, as an integer.
+    PrivateStart,
+    PrivateBytes,
+    /// The private memory of this gang.
+    Private,
+    /// This work-item's place in its gang.
+    Lane,
+    /// The number of lanes.
+    Width,
+    /// The values that the whole group carried over the last barrier.
+    Carried,
+    /// Where it leaves those for the next one.
+    Carrying,
+    /// A set of lanes for each barrier, to which the work-items add themselves as they arrive.
+    Arrivals,
+}
+
+#[derive(Clone)]
+pub struct Item {
+    pub function: Function,
+    pub inputs: Vec<Input>,
+}
+
+impl Item {
+    /// Builds the function, as a call of `kernel`.
+    pub fn around(job: &Job<'_>, kernel: Function) -> Result<Self, String> {
+        let module = kernel.module();
+        let (locals, _) = Reach::of(kernel)?.local_layout(module.layout());
+        let (pointer, word) = (Type::pointer(space::PRIVATE), Type::int(64));
+        let mut params: Vec<(Input, Type)> =
+            kernel.params().iter().zip(0..).map(|(p, i)| (Input::Argument(i), p.ty())).collect();
+        params.extend(locals.iter().map(|&(v, offset)| (Input::LocalVariable(offset), v.ty())));
+        for query in Query::ALL {
+            let ty = Type::int(if limit(job, query, 0).is_some() { 32 } else { 64 });
+            params.extend((0..3).map(|dimension| (Input::Query(query, dimension), ty)));
+        }
+        params.extend(
+            [Input::LocalStart, Input::PrivateStart, Input::PrivateBytes].map(|i| (i, word)),
+        );
+        params.extend([Input::Lane, Input::Width].map(|input| (input, Type::int(32))));
+        let pointers =
+            [Input::Launch, Input::Private, Input::Carried, Input::Carrying, Input::Arrivals];
+        params.extend(pointers.map(|input| (input, pointer)));
+
+        let (inputs, types): (Vec<Input>, Vec<Type>) = params.into_iter().unzip();
+        let function =
+            module.add_function("weft.item", Type::function(Type::void(), &types, false));
+        let item = Self { function, inputs };
+        item.describe(job, function);
+        item.call(job, kernel)?;
+        locals.iter().for_each(|&(variable, offset)| variable.set_name(&local_name(offset)));
+        Ok(item)
+    }
+
+    /// Gives the parameters of `function`, which starts with this item's, what is known of them.
+    pub fn describe(&self, job: &Job<'_>, function: Function) {
+        function.add_attribute(Place::Function, "nounwind");
+        for (index, (&input, param)) in self.inputs.iter().zip(function.params()).enumerate() {
+            let place = Place::Param(index);
+            if let Input::Query(query, dimension) = input
+                && let Some(limit) = limit(job, query, dimension)
+            {
+                function.set_range(index, query.outside() as u64, limit);
+            }
+            if !param.ty().is_pointer() || kind(job, input) == Some(ParamKind::Sampler) {
+                continue;
+            }
+            if job.variant.disjoint
+                || !matches!(kind(job, input), Some(ParamKind::Global | ParamKind::Constant))
+            {
+                function.add_attribute(place, "noalias");
+            }
+            let fixed = match (input, kind(job, input)) {
+                (Input::Launch, _) => size_of::<weft_kernel::abi::Launch>() as u64,
+                (_, Some(ParamKind::Value { size, .. })) => size.max(1).into(),
+                (_, Some(ParamKind::Image(..))) => size_of::<ImageDescriptor>() as u64,
+                _ => continue,
+            };
+            function.add_attribute(place, "readonly");
+            function.add_number_attribute(place, "dereferenceable", fixed);
+        }
+    }
+
+    fn call(&self, job: &Job<'_>, kernel: Function) -> Result<(), String> {
+        let b = Builder::at_end(self.function.append_block());
+        let (mut formats, mut samplers) = (job.variant.formats.iter(), job.variant.samplers.iter());
+        let arguments = job.info.params.iter().zip(self.function.params()).map(|(param, value)| {
+            Some(match param.kind {
+                ParamKind::Image(..) => with_format(&b, value, *formats.next()?),
+                ParamKind::Sampler => {
+                    b.cast(Op::IntToPtr, Value::i64(samplers.next()?.bits().into()), value.ty())
+                }
+                _ => value,
+            })
+        });
+        let arguments: Option<Vec<Value>> = arguments.collect();
+        b.call(kernel, &arguments.ok_or("internal error: an image or a sampler is missing\n")?);
+        b.ret();
+        Ok(())
+    }
+
+    /// The same inputs on another function with the same parameters.
+    pub fn with(&self, function: Function) -> Self {
+        Self { function, inputs: self.inputs.clone() }
+    }
+
+    pub fn params(&self) -> impl Iterator<Item = (Input, Value)> {
+        self.inputs.iter().copied().zip(self.function.params())
+    }
+
+    pub fn param(&self, wanted: Input) -> Value {
+        let found = self.params().find(|&(input, _)| input == wanted);
+        found.expect("every item has this input").1
+    }
+
+    /// The shapes of the parameters across a gang that lies along `axis`.
+    pub fn across_gang(&self, axis: usize) -> Vec<Shape> {
+        let stride = |input: &Input| match *input {
+            Input::Query(Query::GlobalId | Query::LocalId, dimension) => dimension == axis,
+            other => other == Input::Lane,
+        };
+        self.inputs.iter().map(|input| Shape::certain(stride(input).into())).collect()
+    }
+
+    /// The shapes of the parameters across a whole work-group.
+    pub fn across_group(&self, job: &Job<'_>) -> Vec<Shape> {
+        let shape = |input: &Input| match *input {
+            Input::Query(Query::GlobalId | Query::LocalId, dimension)
+                if job.variant.local.is_some_and(|local| local[dimension] == 1) =>
+            {
+                Shape::UNIFORM
+            }
+            Input::Query(Query::GlobalId | Query::LocalId, _) | Input::Lane | Input::Private => {
+                Shape::Varying
+            }
+            _ => Shape::UNIFORM,
+        };
+        self.inputs.iter().map(shape).collect()
+    }
+
+    /// The shapes of the parameters across a tile: a run of work-items along `axis`.
+    pub fn across_tile(&self, axis: usize) -> Vec<Shape> {
+        let shape = |input: &Input| match *input {
+            Input::Query(Query::GlobalId | Query::LocalId | Query::GroupId, d) if d == axis => {
+                Shape::Varying
+            }
+            Input::Lane | Input::Private => Shape::Varying,
+            _ => Shape::UNIFORM,
+        };
+        self.inputs.iter().map(shape).collect()
+    }
+
+    pub fn memory(&self, job: &Job<'_>) -> Memory {
+        let mut memory = Memory::default();
+        for (input, param) in self.params() {
+            match (input, kind(job, input)) {
+                (Input::Private, _) => memory.owned.push(param),
+                (_, Some(ParamKind::Global | ParamKind::Constant)) if !job.variant.narrow => {
+                    memory.large.push(param);
+                }
+                _ => {}
+            }
+        }
+        memory
+    }
+}
+
+/// The name by which a `local` variable is found again, if it is still used after inlining.
+pub fn local_name(offset: u64) -> String {
+    format!("weft.local.{offset}")
+}
+
+fn kind(job: &Job<'_>, input: Input) -> Option<ParamKind> {
+    let Input::Argument(index) = input else { return None };
+    Some(job.info.params[index].kind)
+}
+
+/// A bound on the answers to `query`, if they fit 31 bits.
+fn limit(job: &Job<'_>, query: Query, dimension: usize) -> Option<u64> {
+    let local = u64::from(job.variant.local.map_or(MAX_GROUP_ITEMS, |local| local[dimension]));
+    match query {
+        Query::LocalId => Some(local),
+        Query::LocalSize => Some(local + 1),
+        _ => job.variant.narrow.then_some(NARROW_LIMIT + u64::from(MAX_WIDTH)),
+    }
+}
+
+/// A private copy of an image's descriptor whose format is a constant, so that the library's
+/// choices between formats fold away.
+fn with_format(b: &Builder, descriptor: Value, format: ImageFormat) -> Value {
+    let copy = b.slot(Type::int(8).array(size_of::<ImageDescriptor>() as u64));
+    copy.set_align(8);
+    let (word, half) = (Type::int(64), Type::int(32));
+    let extent = offset_of!(ImageDescriptor, extent);
+    for (offset, ty) in [
+        (offset_of!(ImageDescriptor, data), Type::pointer(space::GLOBAL)),
+        (offset_of!(ImageDescriptor, row_pitch), word),
+        (offset_of!(ImageDescriptor, slice_pitch), word),
+        (extent, half),
+        (extent + 4, half),
+        (extent + 8, half),
+    ] {
+        let field = b.load(ty, b.offset_by(descriptor, offset as i64), 4);
+        b.store(field, b.offset_by(copy, offset as i64), 4);
+    }
+    for (offset, value) in [
+        (offset_of!(ImageDescriptor, format.order), format.order),
+        (offset_of!(ImageDescriptor, format.channel_type), format.channel_type),
+    ] {
+        b.store(Value::i32(value.into()), b.offset_by(copy, offset as i64), 4);
+    }
+    copy
+}

@@ -1,0 +1,61 @@
+//! Reduces a program to one kernel, links the built-ins that it calls, and retargets it.
+
+use super::{Job, division};
+use weft_builtins::Chunk;
+use weft_llvm::{Function, Module, Place};
+
+const KERNEL: &str = "weft.kernel";
+
+pub fn isolate(job: &Job<'_>, module: &Module, kernel: Function) -> Result<Function, String> {
+    // A program's own `memset` or `sin` must not stand in for the library's.
+    for function in module.functions().into_iter().filter(|function| function.is_defined()) {
+        if function != kernel {
+            function.value().make_internal();
+        }
+        function.value().set_name("");
+    }
+    kernel.value().set_name(KERNEL);
+    internalise_variables(module);
+    job.machine.run(module, "globaldce");
+    for function in module.functions() {
+        division::guard(function);
+        function.remove_attribute(Place::Function, "noinline");
+    }
+    link_built_ins(module)?;
+    internalise_variables(module);
+    module.lower_opaque_types();
+    job.machine.adopt(module);
+    module.functions().into_iter().filter(|f| !f.is_intrinsic()).for_each(neutralise);
+    module.function(KERNEL).ok_or_else(|| "internal error: the kernel is lost\n".into())
+}
+
+fn internalise_variables(module: &Module) {
+    module.variables().into_iter().filter(|v| !v.is_declaration()).for_each(|v| v.make_internal());
+}
+
+fn link_built_ins(module: &Module) -> Result<(), String> {
+    let missing = || -> Option<Chunk> {
+        let mut declarations = module.functions().into_iter().filter(|f| !f.is_defined());
+        declarations.find_map(|function| weft_builtins::chunk_defining(&function.name()))
+    };
+    while let Some(chunk) = missing() {
+        module.link_needed(chunk.bitcode())?;
+    }
+    Ok(())
+}
+
+/// Drops what means nothing on a CPU, and promises that programs break: `restrict` is given to
+/// arguments that overlap, and says nothing of what other work-items do at a barrier. What really
+/// overlaps is known at launch.
+fn neutralise(function: Function) {
+    function.use_c_convention();
+    for attribute in ["convergent", "optnone"] {
+        function.remove_attribute(Place::Function, attribute);
+    }
+    for index in 0..function.params().len() {
+        function.remove_attribute(Place::Param(index), "noalias");
+    }
+    if function.is_defined() {
+        function.value().make_internal();
+    }
+}

@@ -1,0 +1,163 @@
+//! Replaces the built-ins that the back end provides, and `local` variables, by an item's inputs.
+
+use super::item::{Input, Item, local_name};
+use super::{Job, printf};
+use crate::provided::{Provided, Query, space};
+use std::mem::offset_of;
+use weft_kernel::abi::Launch;
+use weft_kernel::signature::GroupUse;
+use weft_llvm::{Builder, Function, Op, Place, Predicate, Type, Value};
+
+const BARRIER: &str = "weft.barrier";
+
+/// The fence flags of OpenCL C.
+const LOCAL_FENCE: i64 = 1;
+const GLOBAL_FENCE: i64 = 2;
+
+pub fn provided_calls(job: &Job<'_>, item: &Item) {
+    let fuses = job.machine.has_feature("fma");
+    for instruction in item.function.instructions() {
+        let b = Builder::before(instruction);
+        if let Some(provided) = instruction.callee().and_then(Provided::of) {
+            match (Lowering { job, item, b: &b }).call(provided, instruction) {
+                Some(result) => instruction.replace(result),
+                None => instruction.erase(),
+            }
+        } else if fuses && instruction.intrinsic() == Some("llvm.fmuladd") {
+            // Settled here, so that no later step can round one variant differently.
+            let fused = b.intrinsic("llvm.fma", &[instruction.ty()], &instruction.arguments());
+            fused.copy_fast_math(instruction);
+            instruction.replace(fused);
+        }
+    }
+    for (input, param) in item.params() {
+        let Input::LocalVariable(offset) = input else { continue };
+        let Some(variable) = item.function.module().variable(&local_name(offset)) else { continue };
+        variable.expand_constant_users();
+        for user in variable.users().into_iter().filter(|user| user.is_instruction()) {
+            for index in (0..user.operands().count()).filter(|&i| user.operand(i) == variable) {
+                user.set_operand(index, param);
+            }
+        }
+    }
+}
+
+/// Emits a barrier. It takes every pointer, so that LLVM sees it read and write what they point to.
+pub fn barrier(b: &Builder, item: &Item) {
+    let module = item.function.module();
+    let function = module.function(BARRIER).unwrap_or_else(|| {
+        let function = module.add_function(BARRIER, Type::function(Type::void(), &[], true));
+        for attribute in ["convergent", "nounwind", "willreturn"] {
+            function.add_attribute(Place::Function, attribute);
+        }
+        function
+    });
+    let shared = |param: &Value| param.ty().address_space().is_some_and(|s| s != space::PRIVATE);
+    b.call(function, &item.function.params().into_iter().filter(shared).collect::<Vec<Value>>());
+}
+
+pub fn is_barrier(instruction: Value) -> bool {
+    instruction.callee().is_some_and(|callee: Function| callee.name() == BARRIER)
+}
+
+/// Whether the ids along `dimension` are worked out from the global id in each lane, as a gang may
+/// hold work-items of several groups.
+pub fn gangs_cross_groups(job: &Job<'_>, dimension: usize) -> bool {
+    let fills_gangs =
+        job.variant.local.is_some_and(|l| l[dimension].is_multiple_of(job.simd.lanes));
+    job.info.group_use != GroupUse::Cooperates && !fills_gangs
+}
+
+struct Lowering<'a> {
+    job: &'a Job<'a>,
+    item: &'a Item,
+    b: &'a Builder,
+}
+
+impl Lowering<'_> {
+    fn call(&self, provided: Provided, call: Value) -> Option<Value> {
+        let b = self.b;
+        let first = || call.operand(0);
+        Some(match provided {
+            Provided::Query(query) => {
+                let outside = Value::i64(query.outside());
+                (0..3).fold(outside, |other, dimension| {
+                    let asked = b.test(Predicate::Eq, first(), dimension as i64);
+                    match asked.as_int() {
+                        Some(0) => other,
+                        _ => b.select(asked, self.query(query, dimension), other),
+                    }
+                })
+            }
+            Provided::GlobalLinearId => self.linear(Query::GlobalSize, |d| {
+                b.sub(self.query(Query::GlobalId, d), self.query(Query::GlobalOffset, d))
+            }),
+            Provided::LocalLinearId => {
+                self.linear(Query::LocalSize, |d| self.query(Query::LocalId, d))
+            }
+            Provided::WorkDim => b.resize(self.launch_field(offset_of!(Launch, dims)), 32, false),
+            Provided::Barrier => {
+                barrier(b, self.item);
+                return None;
+            }
+            Provided::Printf => printf::lower(b, call, self.item.param(Input::Launch)),
+            Provided::SamplerFromBits => {
+                b.cast(Op::IntToPtr, b.resize(first(), 64, false), call.ty())
+            }
+            Provided::SamplerBits => b.resize(b.to_bits(first()), 32, false),
+            Provided::ImageDescriptor => first(),
+            Provided::ToSpace(space) => {
+                let pointer = b.cast(Op::SpaceCast, first(), call.ty());
+                b.select(self.is_in(first(), space), pointer, Value::zero(call.ty()))
+            }
+            Provided::GetFence => {
+                let is_local = self.is_in(first(), space::LOCAL);
+                b.select(is_local, Value::i32(LOCAL_FENCE), Value::i32(GLOBAL_FENCE))
+            }
+        })
+    }
+
+    fn query(&self, query: Query, dimension: usize) -> Value {
+        self.b.resize(self.narrow_query(query, dimension), 64, false)
+    }
+
+    fn narrow_query(&self, query: Query, dimension: usize) -> Value {
+        let b = self.b;
+        let input = |query: Query| self.item.param(Input::Query(query, dimension));
+        match (query, self.job.variant.local) {
+            (Query::LocalSize, Some(local)) => Value::i32(local[dimension].into()),
+            (Query::LocalId | Query::GroupId, _) if gangs_cross_groups(self.job, dimension) => {
+                let position = b.sub(input(Query::GlobalId), input(Query::GlobalOffset));
+                let size = self.narrow_query(Query::LocalSize, dimension);
+                let op = if query == Query::LocalId { Op::URem } else { Op::UDiv };
+                b.binary(op, position, b.resize(size, position.ty().scalar_bits(), false))
+            }
+            _ => input(query),
+        }
+    }
+
+    fn linear(&self, size: Query, id: impl Fn(usize) -> Value) -> Value {
+        let b = self.b;
+        [1, 0].into_iter().fold(id(2), |outer, d| b.add(b.mul(outer, self.query(size, d)), id(d)))
+    }
+
+    fn launch_field(&self, offset: usize) -> Value {
+        let address = self.b.offset_by(self.item.param(Input::Launch), offset as i64);
+        self.b.load(Type::int(64), address, 8)
+    }
+
+    /// Memory is flat, so an address space is a range of addresses.
+    fn is_in(&self, pointer: Value, space: u32) -> Value {
+        let (b, item) = (self.b, self.item);
+        let (start, bytes) = match space {
+            space::LOCAL => (Input::LocalStart, self.launch_field(offset_of!(Launch, local_bytes))),
+            space::PRIVATE => (Input::PrivateStart, item.param(Input::PrivateBytes)),
+            _ => {
+                let own =
+                    b.or(self.is_in(pointer, space::LOCAL), self.is_in(pointer, space::PRIVATE));
+                return b.not(own);
+            }
+        };
+        b.compare(Predicate::Ult, b.sub(b.to_bits(pointer), item.param(start)), bytes)
+    }
+}

@@ -1,0 +1,99 @@
+//! From portable IR to a shared object for this machine's CPU.
+
+mod cost;
+mod division;
+mod driver;
+mod entry;
+mod inline;
+mod interchange;
+mod item;
+mod library;
+mod lower;
+mod object;
+mod passes;
+mod plan;
+mod printf;
+mod private;
+mod regions;
+mod saved;
+
+use crate::front;
+use crate::vectorise::Simd;
+use item::Item;
+use weft_kernel::protocol::{Bitcode, Reply};
+use weft_kernel::signature::KernelInfo;
+use weft_kernel::variant::{CpuCode, Variant};
+use weft_llvm::{Effort, Machine, Module};
+
+pub use passes::LLVM_OPTIONS;
+
+/// All that the steps below may depend on.
+struct Job<'a> {
+    info: KernelInfo,
+    variant: &'a Variant,
+    machine: Machine,
+    simd: Simd,
+}
+
+pub fn generate(program: &Bitcode, variant: &Variant) -> Result<Reply, String> {
+    let module = Module::parse(&program.0)?;
+    let kernel = front::kernels(&module).get(variant.kernel as usize).copied();
+    let kernel = kernel.ok_or("error: the program has no such kernel\n")?;
+    let (machine, simd) = host()?;
+    let job = Job { info: front::kernel_info(kernel)?, variant, machine, simd };
+
+    let kernel = library::isolate(&job, &module, kernel)?;
+    let item = Item::around(&job, kernel)?;
+    inline::flatten(&job, &module, item.function);
+    lower::provided_calls(&job, &item);
+    job.machine.run(&module, passes::SCALAR);
+    job.checkpoint(&module, "scalar")?;
+
+    let plan = plan::choose(&job, item);
+    let regions = regions::split(&job, &plan);
+    job.checkpoint(&module, "regions")?;
+
+    let driver = driver::emit(&job, &plan, &regions);
+    let symbol = entry::emit(&job, &plan.item, &driver);
+    job.checkpoint(&module, "driver")?;
+
+    let object = object::finish(&job, &module, driver.function)?;
+    let code = CpuCode {
+        symbol,
+        granule: driver.granule,
+        axis: plan.axis as u8,
+        preferred_run: driver.preferred_run,
+        private_bytes: driver.private_bytes,
+        width: plan.width,
+        declined: plan.declined,
+    };
+    Ok(Reply::Cpu { code, object })
+}
+
+fn host() -> Result<(Machine, Simd), String> {
+    // LLVM would emulate gathers on some CPUs that have them, with a branch for each masked lane.
+    let tuning = if cfg!(target_arch = "x86_64") { ",+fast-gather" } else { "" };
+    let machine = Machine::host(tuning, Effort::Full)?;
+    let simd = if machine.has_feature("avx512bw") && machine.has_feature("avx512vl") {
+        Simd { lanes: 16, registers: 32, mask_registers: true, gathers: true }
+    } else if machine.has_feature("avx2") {
+        Simd { lanes: 8, registers: 16, mask_registers: false, gathers: true }
+    } else {
+        Simd { lanes: 4, registers: 16, mask_registers: false, gathers: false }
+    };
+    Ok((machine, simd))
+}
+
+impl Job<'_> {
+    /// Verifies the IR between steps, so that a fault of ours is a message and never wrong code.
+    /// With `WEFT_DUMP_IR` naming a folder, the IR is also written there.
+    fn checkpoint(&self, module: &Module, step: &str) -> Result<(), String> {
+        let name = &self.info.name;
+        if let Some(folder) = std::env::var_os("WEFT_DUMP_IR") {
+            let path = std::path::Path::new(&folder).join(format!("{name}.{step}.ll"));
+            std::fs::write(&path, module.to_string())
+                .map_err(|error| format!("error: cannot write {}: {error}\n", path.display()))?;
+        }
+        module.verify().map_err(|fault| format!("internal error in '{name}' ({step}): {fault}"))
+    }
+}

@@ -1,0 +1,43 @@
+//! The last optimisations, code generation and linking.
+
+use super::{Job, passes};
+use crate::provided::space;
+use weft_llvm::{Function, Module, Op, Place, Value};
+
+pub fn finish(job: &Job<'_>, module: &Module, driver: Function) -> Result<Vec<u8>, String> {
+    job.machine.run(module, passes::INLINE);
+    driver.instructions().into_iter().for_each(unlock_local_atomic);
+    job.machine.run_on(driver, passes::DRIVER);
+    for function in module.functions().into_iter().filter(|function| function.is_defined()) {
+        function.instructions().into_iter().for_each(allow_any_address);
+        function.add_number_attribute(Place::Function, "uwtable", 2);
+        function.add_text_attribute("prefer-vector-width", &(32 * job.simd.lanes).to_string());
+        function.add_text_attribute("min-legal-vector-width", "512");
+    }
+    job.checkpoint(module, "final")?;
+    let object = job.machine.emit(module)?;
+    weft_llvm::link_shared(&object).map_err(|error| format!("error: cannot link: {error}\n"))
+}
+
+/// One thread runs a whole group, so nothing can come between the read and the write.
+fn unlock_local_atomic(instruction: Value) {
+    let is_local = || instruction.operand(0).ty().address_space() == Some(space::LOCAL);
+    if matches!(instruction.op(), Op::AtomicRmw | Op::CmpXchg) && is_local() {
+        instruction.lower_atomic();
+    }
+}
+
+/// Host pointers come with any alignment, and programs cast them to wider types; an aligned vector
+/// move would fault on them.
+fn allow_any_address(instruction: Value) {
+    if matches!(instruction.op(), Op::Load | Op::Store) && !instruction.is_atomic() {
+        instruction.set_align(instruction.align().min(8));
+    } else if matches!(
+        instruction.intrinsic(),
+        Some("llvm.memcpy" | "llvm.memmove" | "llvm.memset")
+    ) {
+        for index in (0..2).filter(|&index| instruction.argument_align(index) > 8) {
+            instruction.set_argument_align(index, 8);
+        }
+    }
+}

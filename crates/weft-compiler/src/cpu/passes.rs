@@ -1,0 +1,35 @@
+//! The pipelines of LLVM's own passes.
+
+/// Loops are unrolled more readily than for C, so that private arrays become registers.
+pub const LLVM_OPTIONS: &[&str] = &["-unroll-threshold=900", "-unroll-allow-peeling=false"];
+
+/// Shrinks each function before it is inlined.
+pub const TIDY: &str = "globaldce,function(sroa<modify-cfg>,early-cse,simplifycfg)";
+
+pub const INLINE: &str = "always-inline,globaldce";
+
+/// Optimises one work-item. Nothing here duplicates branches or widens 32-bit counters, as both
+/// would hide structure from the vectoriser.
+pub const SCALAR: &str = "globaldce,function(\
+    sroa<modify-cfg>,early-cse<memssa>,sccp,simplifycfg,instcombine<no-verify-fixpoint>,\
+    correlated-propagation,simplifycfg,\
+    loop-mssa(licm<no-allowspeculation>,loop-rotate,licm),simplifycfg,\
+    loop(loop-deletion,loop-unroll-full),sroa<modify-cfg>,instcombine<no-verify-fixpoint>,\
+    simplifycfg,gvn<no-pre>,dse,loop-mssa(licm),adce,\
+    simplifycfg<no-keep-loops;bonus-inst-threshold=3>,instcombine<no-verify-fixpoint>)";
+
+/// Leaves vector types only on loads, stores, calls and what feeds them.
+pub const SCALARISE: &str = "scalarizer,early-cse,adce";
+
+/// The form that the analysis takes.
+pub const NORMALISE: &str =
+    "lower-switch,unreachableblockelim,mergereturn,fix-irreducible,loop-simplify,lcssa";
+
+/// Puts a region that was cut from a kernel back into SSA form.
+pub const REGION: &str = "mem2reg,instsimplify,early-cse,adce,simplifycfg";
+
+/// Optimises the loops over work-items.
+pub const DRIVER: &str = "sroa<modify-cfg>,early-cse<memssa>,simplifycfg,\
+    instcombine<no-verify-fixpoint>,jump-threading,adce,simplifycfg,\
+    loop-mssa(licm,indvars,loop-deletion),early-cse<memssa>,instcombine<no-verify-fixpoint>,\
+    adce,simplifycfg";

@@ -1,0 +1,172 @@
+//! Decides whether to vectorise a kernel, along which dimension and how wide.
+
+use super::cost::{self, Estimate};
+use super::item::Item;
+use super::private::{self, Frame};
+use super::{Job, interchange, lower, passes};
+use crate::analysis::Shapes;
+use rustc_hash::FxHashSet;
+use weft_kernel::signature::GroupUse;
+use weft_kernel::variant::{Extent, MAX_WIDTH, Vectorise};
+use weft_llvm::{Builder, Function, Op, Value};
+
+/// The most private memory of one gang. It keeps offsets within 32 bits.
+const MAX_GANG_BYTES: u64 = 16 << 20;
+
+/// The most private memory of a work-item whose group may have any shape: a group that is thin
+/// along the axis pays for whole gangs.
+const MAX_ANY_GROUP_BYTES: u64 = 4 << 10;
+
+/// The most instructions that are vectorised.
+const MAX_INSTRUCTIONS: usize = 200_000;
+
+pub struct Plan {
+    /// The work-item in normal form, with no stack slots.
+    pub item: Item,
+    pub frame: Frame,
+    pub axis: usize,
+    pub width: u32,
+    /// For a kernel that was given a barrier of ours: how many work-items go through it together.
+    pub tile: Option<u32>,
+    pub declined: Option<String>,
+}
+
+pub fn choose(job: &Job<'_>, item: Item) -> Plan {
+    end_dead_ends(item.function);
+    let declined = match candidate_axes(job, &item) {
+        Ok(axes) => {
+            let copy = item.with(item.function.duplicate());
+            let function = copy.function;
+            match vector_plan(job, &item, copy, &axes) {
+                Ok(plan) => {
+                    item.function.erase();
+                    return plan;
+                }
+                Err(reason) => {
+                    function.erase();
+                    reason
+                }
+            }
+        }
+        Err(reason) => reason,
+    };
+    let frame = private::relocate(&item, false);
+    normalise(job, item.function);
+    Plan { item, frame, axis: 0, width: 1, tile: None, declined: Some(declined) }
+}
+
+/// Brings a function into the form that the analysis takes.
+pub fn normalise(job: &Job<'_>, function: Function) {
+    job.machine.run_on(function, passes::NORMALISE);
+    end_dead_ends(function);
+}
+
+/// A work-item that gets where the optimiser thinks none can just ends.
+fn end_dead_ends(function: Function) {
+    for end in function.blocks().into_iter().map(|block| block.terminator()) {
+        if end.op() == Op::Unreachable {
+            Builder::before(end).ret();
+            end.erase();
+        }
+    }
+}
+
+/// The dimensions that gangs could lie along, each with the widest gang that it allows.
+fn candidate_axes(job: &Job<'_>, item: &Item) -> Result<Vec<(usize, u32)>, String> {
+    if job.variant.vectorise == Vectorise::Off {
+        return Err("vectorising is switched off".into());
+    }
+    if job.info.prints {
+        return Err("it calls printf".into());
+    }
+    if item.function.instructions().len() > MAX_INSTRUCTIONS {
+        return Err(format!("it has more than {MAX_INSTRUCTIONS} instructions"));
+    }
+    let always = job.variant.vectorise == Vectorise::Always;
+    let widest = |axis: usize| match (job.info.group_use, job.variant.local) {
+        (GroupUse::Cooperates, None) => (axis == 0).then_some(job.simd.lanes),
+        (GroupUse::Cooperates, Some(local)) => {
+            let whole = 1 << local[axis].trailing_zeros();
+            let covering = local[axis].next_power_of_two().min(job.simd.lanes);
+            (local[axis] > 2 || (always && axis == 0)).then_some(whole.max(covering).max(4))
+        }
+        _ if job.variant.extents[axis] == Extent::Short && !(always && axis == 0) => None,
+        (GroupUse::Queries, Some(local)) if !lower::gangs_cross_groups(job, axis) => {
+            Some(1 << local[axis].trailing_zeros())
+        }
+        _ => Some(MAX_WIDTH),
+    };
+    let axes: Vec<(usize, u32)> =
+        (0..3).filter_map(|axis| Some((axis, widest(axis)?.min(MAX_WIDTH)))).collect();
+    if axes.is_empty() { Err("too few work-items lie side by side".into()) } else { Ok(axes) }
+}
+
+fn vector_plan(
+    job: &Job<'_>,
+    scalar: &Item,
+    item: Item,
+    axes: &[(usize, u32)],
+) -> Result<Plan, String> {
+    let frame = private::relocate(&item, true);
+    let any_group = job.info.group_use == GroupUse::Cooperates && job.variant.local.is_none();
+    let limit = if any_group { MAX_ANY_GROUP_BYTES } else { MAX_GANG_BYTES / u64::from(MAX_WIDTH) };
+    if frame.bytes() > limit {
+        return Err(format!("each work-item has {} bytes of private arrays", frame.bytes()));
+    }
+    job.machine.run_on(item.function, passes::SCALARISE);
+    normalise(job, item.function);
+
+    let estimates = axes.iter().map(|&(axis, widest)| {
+        let shapes = Shapes::of(item.function, &item.across_gang(axis), widest.min(job.simd.lanes));
+        (cost::of_gang(&shapes, job.simd), axis, widest, shapes)
+    });
+    // A later axis must be clearly better, as groups and most data are laid out along the first.
+    let best = estimates.reduce(|a, b| if b.0.per_item < 0.8 * a.0.per_item { b } else { a });
+    let Some((estimate, axis, widest, shapes)) = best else { unreachable!("there is an axis") };
+    if waits_for_others(&shapes) {
+        return Err("a loop may wait for another work-item's atomic or volatile access".into());
+    }
+    if job.variant.vectorise == Vectorise::Auto {
+        normalise(job, scalar.function);
+        compare(&estimate, cost::of_scalar(scalar.function, job.simd))?;
+    }
+    let width = cost::width(&shapes, &estimate, job.simd).min(widest);
+    let tile = interchange::insert_barrier(job, &item, &shapes, frame);
+    Ok(Plan { item, frame, axis, width, tile, declined: None })
+}
+
+fn compare(vector: &Estimate, scalar: f64) -> Result<(), String> {
+    if vector.per_item <= scalar {
+        Ok(())
+    } else if vector.lane_by_lane > 0.4 {
+        Err("gathers, scatters and lane-by-lane work would cost more than vectors save".into())
+    } else {
+        Err("its own vector types fill the registers as well as work-items would".into())
+    }
+}
+
+/// Whether a loop ends on what an atomic or volatile access gives. Lanes that have left a loop
+/// wait for the rest, so one that holds a lock would never release it.
+fn waits_for_others(shapes: &Shapes) -> bool {
+    let observes =
+        |i: Value| i.op() != Op::Store && i.is_used() && (i.is_atomic() || i.is_volatile());
+    let uneven =
+        shapes.cfg.loops.iter().zip(&shapes.divergence.uneven).filter(|(_, uneven)| **uneven);
+    uneven.map(|(each, _)| &shapes.code[each.blocks.clone()]).any(|code| {
+        let inside: FxHashSet<Value> = code.iter().flatten().copied().collect();
+        // Private variables are never shared, whatever they are declared as.
+        let shared = |i: &Value| i.address().is_some_and(|a| a.ty().address_space() != Some(0));
+        let mut work: Vec<Value> =
+            inside.iter().copied().filter(|&i| observes(i)).filter(shared).collect();
+        let mut seen = FxHashSet::default();
+        while let Some(value) = work.pop() {
+            if value.op().is_terminator() {
+                return true;
+            }
+            work.extend(
+                value.users().into_iter().filter(|u| inside.contains(u) && seen.insert(*u)),
+            );
+        }
+        false
+    })
+}

@@ -1,0 +1,276 @@
+//! Cuts a work-item at its barriers into regions, each a barrier-free function.
+//!
+//! Region 0 starts where the kernel does and region `n` after barrier `n`. A region holds all the
+//! code that can follow before the next barrier, and reports which barrier it came to. That is
+//! right wherever a barrier stands, in loops and under conditions too.
+
+use super::item::{Input, Item};
+use super::plan::{Plan, normalise};
+use super::saved::Saved;
+use super::{Job, lower, passes};
+use crate::analysis::{Cfg, Shape, Shapes};
+use crate::provided::space;
+use crate::vectorise::ARRIVE;
+use rustc_hash::{FxHashMap, FxHashSet};
+use weft_llvm::{Block, Builder, Op, Type, Value};
+
+pub struct Regions {
+    pub list: Vec<Region>,
+    /// Whether all work-items of a group are known to come to the same barriers.
+    pub in_step: bool,
+    /// The private memory of one work-item.
+    pub frame_bytes: u64,
+    pub carried_bytes: u64,
+}
+
+pub struct Region {
+    pub item: Item,
+    /// The regions that can come next.
+    pub next: Vec<usize>,
+    /// The offset and type of each carried value that it sets.
+    pub carries: Vec<(u64, Type)>,
+}
+
+pub fn split(job: &Job<'_>, plan: &Plan) -> Regions {
+    let item = &plan.item;
+    let starts = cut_at_barriers(item);
+    if starts.len() == 1 {
+        let list = vec![Region { item: item.clone(), next: Vec::new(), carries: Vec::new() }];
+        return Regions { list, in_step: true, frame_bytes: plan.frame.bytes(), carried_bytes: 0 };
+    }
+    let across_group = match plan.tile {
+        Some(_) => item.across_tile(plan.axis),
+        None => item.across_group(job),
+    };
+    separate_inductions(&Shapes::of(item.function, &across_group, 1), &starts);
+    let group = Shapes::of(item.function, &across_group, 1);
+    let across_gang = if plan.width > 1 { item.across_gang(plan.axis) } else { across_group };
+    let gang = Shapes::of(item.function, &across_gang, plan.width);
+    let cfg = &group.cfg;
+    let starts: Vec<usize> = starts.iter().filter_map(|&start| cfg.number(start)).collect();
+    let in_step = starts.iter().all(|&start| !group.divergence.is_apart(start));
+
+    let live = live_values(&group, &starts);
+    let layout = item.function.module().layout();
+    let mut saved = Saved::new(&gang, in_step.then_some(&group), layout, plan.frame);
+    live.iter().flatten().for_each(|&value| saved.keep(value));
+    let numbers: FxHashMap<usize, usize> = starts.iter().copied().zip(0..).collect();
+    let cutter = Cutter { job, source: item, shapes: &group, saved: &saved, regions: &numbers };
+    let list = starts.iter().zip(&live).map(|(&start, live)| cutter.region(start, live)).collect();
+    Regions {
+        list,
+        in_step,
+        frame_bytes: saved.frame.bytes(),
+        carried_bytes: saved.carried.bytes(),
+    }
+}
+
+/// Removes each barrier and starts a block where it was. Returns the entry and those blocks.
+fn cut_at_barriers(item: &Item) -> Vec<Block> {
+    let barriers = item.function.instructions().into_iter().filter(|&each| lower::is_barrier(each));
+    let resumed = barriers.map(|barrier| {
+        let block = barrier.split_before();
+        barrier.erase();
+        block
+    });
+    [item.function.entry()].into_iter().chain(resumed).collect()
+}
+
+/// In a loop with a barrier, rewrites `x = start; x += step` with a uniform step as
+/// `start + total`. Only the uniform total is then saved, and the start keeps its shape.
+fn separate_inductions(group: &Shapes, starts: &[Block]) {
+    let cfg = &group.cfg;
+    let starts: Vec<usize> = starts.iter().filter_map(|&start| cfg.number(start)).collect();
+    for each in cfg.loops.iter().filter(|each| starts.iter().any(|s| each.blocks.contains(s))) {
+        let header = cfg.blocks[each.blocks.start];
+        let inside = |block: Block| cfg.number(block).is_some_and(|b| each.blocks.contains(&b));
+        let mut rewrites = Vec::new();
+        for phi in header.phis().into_iter().filter(|&phi| group.get(phi) == Shape::Varying) {
+            let mut edges = phi.incoming();
+            edges.sort_by_key(|&(_, from)| inside(from));
+            let &[(start, before), (next, latch)] = edges.as_slice() else { continue };
+            let mut steps = next.operands().filter(|&operand| operand != phi);
+            let is_step = match next.op() {
+                Op::Add => steps.clone().count() == 1,
+                Op::Gep => next.operand(0) == phi && next.ty().is_pointer(),
+                _ => false,
+            };
+            if is_step && steps.all(|step| group.is_uniform(step)) {
+                rewrites.push((phi, start, before, next, latch));
+            }
+        }
+        for (phi, start, before, next, latch) in rewrites {
+            let total = Builder::before(phi).phi(Type::int(phi.ty().scalar_bits()));
+            let b = Builder::before(next);
+            let step = match next.op() {
+                Op::Add => next.operand(usize::from(next.operand(0) == phi)),
+                _ => {
+                    let (constant, terms) = next.gep_terms();
+                    terms.into_iter().fold(Value::i64(constant), |sum, (index, scale)| {
+                        b.add(sum, b.with(Op::Mul, b.resize(index, 64, true), scale))
+                    })
+                }
+            };
+            total.add_incoming(Value::zero(total.ty()), before);
+            total.add_incoming(b.add(total, step), latch);
+            let b = Builder::before(header.instructions()[header.phis().len()]);
+            phi.replace(if phi.ty().is_pointer() {
+                b.offset(start, total)
+            } else {
+                b.add(start, total)
+            });
+        }
+    }
+}
+
+/// The values that are alive at each of `starts`.
+fn live_values(shapes: &Shapes, starts: &[usize]) -> Vec<Vec<Value>> {
+    let cfg: &Cfg = &shapes.cfg;
+    let mut predecessors = vec![Vec::new(); cfg.blocks.len()];
+    for (from, targets) in cfg.successors.iter().enumerate() {
+        targets.iter().for_each(|&to| predecessors[to].push(from));
+    }
+    let regions: FxHashMap<usize, usize> = starts.iter().copied().zip(0..).collect();
+    let mut live = vec![Vec::new(); starts.len()];
+    let mut last_seen = vec![None; cfg.blocks.len()];
+    for (home, value) in shapes.instructions() {
+        let places = value.users().into_iter().flat_map(|user| match user.op() {
+            Op::Phi => user.incoming().into_iter().filter(|e| e.0 == value).map(|e| e.1).collect(),
+            _ => vec![user.block()],
+        });
+        let mut work: Vec<usize> = places.filter_map(|block| cfg.number(block)).collect();
+        while let Some(block) = work.pop() {
+            if block != home && last_seen[block].replace(value) != Some(value) {
+                regions.get(&block).into_iter().for_each(|&region| live[region].push(value));
+                work.extend(&predecessors[block]);
+            }
+        }
+    }
+    live
+}
+
+struct Cutter<'a> {
+    job: &'a Job<'a>,
+    source: &'a Item,
+    shapes: &'a Shapes,
+    saved: &'a Saved<'a>,
+    /// The region that each resuming block starts.
+    regions: &'a FxHashMap<usize, usize>,
+}
+
+impl Cutter<'_> {
+    /// The blocks of the region at `start`, each after those that dominate it.
+    fn blocks_from(&self, start: usize) -> Vec<usize> {
+        let (mut blocks, mut seen) = (vec![start], FxHashSet::from_iter([start]));
+        let mut index = 0;
+        while let Some(&block) = blocks.get(index) {
+            let onward = self.shapes.cfg.successors[block].iter().copied();
+            blocks.extend(
+                onward.filter(|next| !self.regions.contains_key(next) && seen.insert(*next)),
+            );
+            index += 1;
+        }
+        blocks
+    }
+
+    fn region(&self, start: usize, live: &[Value]) -> Region {
+        let (source, cfg) = (self.source.function, &self.shapes.cfg);
+        let item = self.source.with(source.module().add_function("", source.value().value_type()));
+        self.source.describe(self.job, item.function);
+        let b = Builder::at_end(item.function.append_block());
+        let mut copies =
+            Copies { b: &b, values: FxHashMap::default(), slots: FxHashMap::default() };
+        copies.values.extend(source.params().into_iter().zip(item.function.params()));
+        let mut restored = copies.values.clone();
+        for &value in live {
+            let slot = b.slot(value.ty());
+            b.write(slot, self.saved.restore(&b, &item, value, &mut restored));
+            copies.slots.insert(value, slot);
+        }
+
+        let order = self.blocks_from(start);
+        let blocks: FxHashMap<Block, Block> =
+            order.iter().map(|&block| (cfg.blocks[block], item.function.append_block())).collect();
+        b.jump(blocks[&cfg.blocks[start]]);
+        let mut region = Region { item, next: Vec::new(), carries: Vec::new() };
+        for &block in &order {
+            b.move_to(blocks[&cfg.blocks[block]]);
+            self.copy_body(block, &mut copies, &mut region);
+            self.copy_end(block, &copies, &blocks, &mut region);
+        }
+        for phi in order.iter().flat_map(|&block| cfg.blocks[block].phis()) {
+            for (value, from) in
+                phi.incoming().into_iter().filter(|(_, from)| blocks.contains_key(from))
+            {
+                let end = Builder::before(blocks[&from].terminator());
+                copies.values[&phi].add_incoming(copies.get(&end, value), blocks[&from]);
+            }
+        }
+        self.job.machine.run_on(region.item.function, passes::REGION);
+        normalise(self.job, region.item.function);
+        region
+    }
+
+    /// Values are saved where they are defined, so a barrier has nothing to do.
+    fn copy_body(&self, block: usize, copies: &mut Copies<'_>, region: &mut Region) {
+        let (b, code) = (copies.b, &self.shapes.code[block]);
+        for &phi in code.iter().take_while(|each| each.op() == Op::Phi) {
+            copies.values.insert(phi, b.phi(phi.ty()));
+        }
+        for &value in code.iter().filter(|each| !each.op().is_terminator()) {
+            if value.op() != Op::Phi {
+                copies.values.insert(value, b.copy(value, |operand| copies.get(b, operand)));
+            }
+            let copy = copies.values[&value];
+            copies.slots.get(&value).into_iter().for_each(|&slot| b.write(slot, copy));
+            self.saved.save(b, &region.item, value, copy, |root| copies.get(b, root));
+            region.carries.extend(self.saved.carried_place(value));
+        }
+    }
+
+    fn copy_end(
+        &self,
+        block: usize,
+        copies: &Copies<'_>,
+        blocks: &FxHashMap<Block, Block>,
+        region: &mut Region,
+    ) {
+        let (b, cfg) = (copies.b, &self.shapes.cfg);
+        let target = |index: usize| blocks[&cfg.blocks[cfg.successors[block][index]]];
+        let resumed = cfg.successors[block].first().and_then(|next| self.regions.get(next));
+        if let Some(&next) = resumed {
+            arrive(b, b.offset_by(region.item.param(Input::Arrivals), 8 * next as i64));
+            region.next.push(next);
+            b.ret();
+        } else if let Some(condition) = cfg.blocks[block].terminator().condition() {
+            b.branch(copies.get(b, condition), target(0), target(1));
+        } else if cfg.successors[block].is_empty() {
+            b.ret();
+        } else {
+            b.jump(target(0));
+        }
+    }
+}
+
+fn arrive(b: &Builder, set: Value) {
+    let module = b.function().module();
+    let ty = Type::function(Type::void(), &[Type::pointer(space::PRIVATE)], false);
+    b.call(module.function(ARRIVE).unwrap_or_else(|| module.add_function(ARRIVE, ty)), &[set]);
+}
+
+/// What stands for each value of the work-item in a region.
+struct Copies<'a> {
+    b: &'a Builder,
+    values: FxHashMap<Value, Value>,
+    /// A value that is alive at the start may be defined again, so it goes through a stack slot.
+    slots: FxHashMap<Value, Value>,
+}
+
+impl Copies<'_> {
+    fn get(&self, b: &Builder, value: Value) -> Value {
+        match self.slots.get(&value) {
+            Some(&slot) => b.read(slot),
+            None => self.values.get(&value).copied().unwrap_or(value),
+        }
+    }
+}

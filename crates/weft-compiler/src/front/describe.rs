@@ -1,0 +1,161 @@
+//! Checks that a kernel can run, and reads its signature and needs from the IR.
+
+use crate::provided::{Provided, source_name, space};
+use crate::reach::{self, Reach};
+use weft_kernel::abi::MAX_PRIVATE_BYTES;
+use weft_kernel::image::ImageKind;
+use weft_kernel::signature::{GroupUse, ImageAccess, KernelInfo, Param, ParamKind};
+use weft_llvm::{Function, Layout, Module, Value};
+
+/// The kernels of a program, in source order.
+pub fn kernels(module: &Module) -> Vec<Function> {
+    module.functions().into_iter().filter(|f| f.is_kernel() && f.is_defined()).collect()
+}
+
+pub fn kernel_info(kernel: Function) -> Result<KernelInfo, String> {
+    let (name, layout) = (kernel.name(), kernel.module().layout());
+    let refuse = |cause: String| format!("error: kernel '{name}' {cause}\n");
+    let reach = Reach::of(kernel)?;
+    check_symbols(&reach).map_err(refuse)?;
+    let params = params(kernel, layout).map_err(refuse)?;
+
+    let private = reach.functions.iter().map(|&function| reach::private_bytes(function, layout));
+    let private_bytes = private.fold(0, u64::saturating_add);
+    if private_bytes > MAX_PRIVATE_BYTES {
+        return Err(refuse(format!(
+            "declares {private_bytes} bytes of private memory; the limit is {MAX_PRIVATE_BYTES}"
+        )));
+    }
+    let (locals, local_bytes) = reach.local_layout(layout);
+    let calls: Vec<Provided> = reach.functions.iter().filter_map(|&f| Provided::of(f)).collect();
+    let shares = !locals.is_empty() || params.iter().any(|param| param.kind == ParamKind::Local);
+    let waits = reach.functions.iter().any(|f| source_name(&f.name()) == "wait_group_events");
+    let group_use = if shares || waits || calls.contains(&Provided::Barrier) {
+        GroupUse::Cooperates
+    } else if calls.iter().any(|call| call.sees_group()) {
+        GroupUse::Queries
+    } else {
+        GroupUse::None
+    };
+    Ok(KernelInfo {
+        params,
+        attributes: attributes(kernel.value()),
+        required_group: triple(kernel.value(), "reqd_work_group_size"),
+        local_bytes,
+        private_bytes,
+        group_use,
+        prints: calls.contains(&Provided::Printf),
+        name,
+    })
+}
+
+fn check_symbols(reach: &Reach) -> Result<(), String> {
+    for &function in &reach.functions {
+        let symbol = function.name();
+        let known = function.is_defined()
+            || function.is_intrinsic()
+            || Provided::of(function).is_some()
+            || weft_builtins::chunk_defining(&symbol).is_some();
+        if !known {
+            return Err(format!("calls '{}', which is not defined", source_name(&symbol)));
+        }
+        let mut called = function.instructions().into_iter().filter_map(Value::called);
+        if called.any(Value::is_inline_assembly) {
+            return Err("contains inline assembly, which this device cannot run".into());
+        }
+    }
+    for variable in &reach.variables {
+        let name = variable.name();
+        if variable.is_declaration() {
+            return Err(format!("uses '{name}', which is not defined"));
+        }
+        if variable.ty().address_space() == Some(space::GLOBAL) && !variable.is_read_only() {
+            return Err(format!("uses the program-scope variable '{name}', which is not constant"));
+        }
+    }
+    Ok(())
+}
+
+fn params(kernel: Function, layout: Layout) -> Result<Vec<Param>, String> {
+    let texts = |node: &str| -> Vec<String> {
+        kernel.value().metadata(node).into_iter().flatten().map(Value::text).collect()
+    };
+    let [names, types, qualifiers] =
+        ["kernel_arg_name", "kernel_arg_type", "kernel_arg_type_qual"].map(texts);
+    let params = kernel.params().into_iter().enumerate().map(|(index, value)| {
+        let text = |list: &[String]| list.get(index).cloned().unwrap_or_default();
+        let (name, type_name, qualifiers) = (text(&names), text(&types), text(&qualifiers));
+        let kind = param_kind(kernel, index, value, layout)
+            .ok_or_else(|| format!("takes '{name}' as {type_name}, which is not supported"))?;
+        let is = |word: &str| qualifiers.split(' ').any(|each| each == word);
+        let (is_const, is_restrict, is_volatile) = (is("const"), is("restrict"), is("volatile"));
+        Ok(Param { name, type_name, kind, is_const, is_restrict, is_volatile })
+    });
+    params.collect()
+}
+
+fn param_kind(kernel: Function, index: usize, param: Value, layout: Layout) -> Option<ParamKind> {
+    let ty = kernel.by_value_type(index).unwrap_or(param.ty());
+    if let Some((name, numbers)) = ty.opaque() {
+        return match name.as_str() {
+            "spirv.Sampler" => Some(ParamKind::Sampler),
+            "spirv.Image" => image_kind(&numbers),
+            _ => None,
+        };
+    }
+    match ty.address_space() {
+        Some(space::GLOBAL) => Some(ParamKind::Global),
+        Some(space::CONSTANT) => Some(ParamKind::Constant),
+        Some(space::LOCAL) => Some(ParamKind::Local),
+        Some(_) => None,
+        None => {
+            let size = layout.size(ty).try_into().ok()?;
+            Some(ParamKind::Value { size, align: layout.align(ty) })
+        }
+    }
+}
+
+/// Reads the operands of SPIR-V's `OpTypeImage`. Depth and multi-sample images give nothing.
+fn image_kind(operands: &[u32]) -> Option<ParamKind> {
+    let &[dimension, 0, arrayed, 0, _, _, access] = operands else { return None };
+    let kind = match (dimension, arrayed) {
+        (0, 0) => ImageKind::D1,
+        (0, 1) => ImageKind::D1Array,
+        (1, 0) => ImageKind::D2,
+        (1, 1) => ImageKind::D2Array,
+        (2, 0) => ImageKind::D3,
+        (5, 0) => ImageKind::D1Buffer,
+        _ => return None,
+    };
+    let accesses = [ImageAccess::Read, ImageAccess::Write, ImageAccess::ReadWrite];
+    Some(ParamKind::Image(kind, *accesses.get(access as usize)?))
+}
+
+fn triple(kernel: Value, node: &str) -> Option<[u32; 3]> {
+    let numbers = kernel.metadata(node)?.into_iter().map(|size| Some(size.as_int()? as u32));
+    numbers.collect::<Option<Vec<u32>>>()?.try_into().ok()
+}
+
+fn attributes(kernel: Value) -> String {
+    let sizes = ["reqd_work_group_size", "work_group_size_hint"]
+        .map(|node| triple(kernel, node).map(|[x, y, z]| format!("{node}({x},{y},{z})")));
+    let all: Vec<String> = sizes.into_iter().chain([vector_hint(kernel)]).flatten().collect();
+    all.join(" ")
+}
+
+fn vector_hint(kernel: Value) -> Option<String> {
+    let &[example, signed] = kernel.metadata("vec_type_hint")?.as_slice() else { return None };
+    let ty = example.ty();
+    let sign = if ty.scalar().is_int() && signed.as_int() == Some(0) { "u" } else { "" };
+    let scalar = match (ty.scalar().is_float(), ty.scalar_bits()) {
+        (true, 16) => "half",
+        (true, 32) => "float",
+        (true, _) => "double",
+        (false, 8) => "char",
+        (false, 16) => "short",
+        (false, 32) => "int",
+        (false, _) => "long",
+    };
+    let length = if ty.is_vector() { ty.length().to_string() } else { String::new() };
+    Some(format!("vec_type_hint({sign}{scalar}{length})"))
+}

@@ -1,0 +1,46 @@
+//! From OpenCL C to portable IR.
+
+mod clang;
+mod describe;
+mod files;
+
+use std::time::SystemTime;
+use weft_kernel::protocol::{Bitcode, Built, Goal, Reply, Source};
+use weft_llvm::Module;
+
+pub use describe::{kernel_info, kernels};
+
+pub fn compile(source: &Source, goal: Goal, directory: Option<&[u8]>) -> Result<Reply, String> {
+    let started = SystemTime::now();
+    files::enter(directory);
+    let outcome = clang::run(source);
+    let Some(module) = outcome.module else { return Err(outcome.log) };
+    for function in module.functions() {
+        function.value().keep_inline_definition();
+    }
+    let program = finish(&module, goal, outcome.log)?;
+    Ok(Reply::Built { program, files: files::uses(source, outcome.paths, started) })
+}
+
+pub fn link(inputs: &[Bitcode], goal: Goal) -> Result<Reply, String> {
+    let mut modules = inputs.iter().map(|input| {
+        let module = Module::parse(&input.0)?;
+        module.verify().map(|()| module)
+    });
+    let program = modules.next().ok_or("error: there is nothing to link\n")??;
+    for module in modules {
+        program.link(module?)?;
+    }
+    Ok(Reply::Built { program: finish(&program, goal, String::new())?, files: Some(Vec::new()) })
+}
+
+fn finish(module: &Module, goal: Goal, log: String) -> Result<Built, String> {
+    let kernels = match goal {
+        Goal::Linkable => Ok(Vec::new()),
+        Goal::Executable => kernels(module).into_iter().map(kernel_info).collect(),
+    };
+    match kernels {
+        Ok(kernels) => Ok(Built { bitcode: Bitcode(module.bitcode()), kernels, log }),
+        Err(error) => Err(log + &error),
+    }
+}

@@ -1,0 +1,30 @@
+//! Weft's compiler: OpenCL C to portable IR, and portable IR to code for the CPU.
+//!
+//! Imports point from `cpu` to `vectorise` to `analysis`; `front` knows none of them.
+
+#![forbid(unsafe_code)]
+
+mod analysis;
+mod cpu;
+mod emit;
+mod front;
+mod provided;
+mod reach;
+mod vectorise;
+
+use std::sync::Once;
+use weft_kernel::protocol::{Reply, Request};
+
+/// Carries out one request. A compilation changes the working directory of the process.
+pub fn answer(request: Request) -> Reply {
+    static SET_UP: Once = Once::new();
+    SET_UP.call_once(|| weft_llvm::initialise(cpu::LLVM_OPTIONS));
+    let reply = weft_llvm::job(|| match request {
+        Request::Compile { source, goal, directory } => {
+            front::compile(&source, goal, directory.as_deref())
+        }
+        Request::Link { inputs, goal } => front::link(&inputs, goal),
+        Request::Cpu { program, variant } => cpu::generate(&program, &variant),
+    });
+    reply.unwrap_or_else(Reply::Failed)
+}

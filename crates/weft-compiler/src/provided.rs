@@ -1,0 +1,105 @@
+//! The built-ins that a back end implements itself, as the library cannot.
+
+use weft_llvm::Function;
+
+/// The address spaces of the portable IR, which are SPIR's.
+pub mod space {
+    pub const PRIVATE: u32 = 0;
+    pub const GLOBAL: u32 = 1;
+    pub const CONSTANT: u32 = 2;
+    pub const LOCAL: u32 = 3;
+}
+
+/// A work-item function that takes a dimension.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Query {
+    GlobalId,
+    LocalId,
+    GroupId,
+    GlobalSize,
+    LocalSize,
+    GroupCount,
+    GlobalOffset,
+}
+
+impl Query {
+    pub const ALL: [Self; 7] = [
+        Self::GlobalId,
+        Self::LocalId,
+        Self::GroupId,
+        Self::GlobalSize,
+        Self::LocalSize,
+        Self::GroupCount,
+        Self::GlobalOffset,
+    ];
+
+    /// The answer for a dimension that the range does not have.
+    pub fn outside(self) -> i64 {
+        matches!(self, Self::GlobalSize | Self::LocalSize | Self::GroupCount).into()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Provided {
+    Query(Query),
+    GlobalLinearId,
+    LocalLinearId,
+    WorkDim,
+    Barrier,
+    Printf,
+    /// Makes a sampler from its bits.
+    SamplerFromBits,
+    SamplerBits,
+    ImageDescriptor,
+    /// `to_global`, `to_local` or `to_private`.
+    ToSpace(u32),
+    GetFence,
+}
+
+impl Provided {
+    pub fn of(function: Function) -> Option<Self> {
+        if function.is_defined() {
+            return None;
+        }
+        Some(match source_name(&function.name()) {
+            "get_global_id" => Self::Query(Query::GlobalId),
+            "get_local_id" => Self::Query(Query::LocalId),
+            "get_group_id" => Self::Query(Query::GroupId),
+            "get_global_size" => Self::Query(Query::GlobalSize),
+            "get_local_size" | "get_enqueued_local_size" => Self::Query(Query::LocalSize),
+            "get_num_groups" => Self::Query(Query::GroupCount),
+            "get_global_offset" => Self::Query(Query::GlobalOffset),
+            "get_global_linear_id" => Self::GlobalLinearId,
+            "get_local_linear_id" => Self::LocalLinearId,
+            "get_work_dim" => Self::WorkDim,
+            "barrier" | "work_group_barrier" => Self::Barrier,
+            "printf" => Self::Printf,
+            "__translate_sampler_initializer" => Self::SamplerFromBits,
+            "__weft_sampler" => Self::SamplerBits,
+            "__weft_image" => Self::ImageDescriptor,
+            "__to_global" => Self::ToSpace(space::GLOBAL),
+            "__to_local" => Self::ToSpace(space::LOCAL),
+            "__to_private" => Self::ToSpace(space::PRIVATE),
+            "get_fence" => Self::GetFence,
+            _ => return None,
+        })
+    }
+
+    /// Whether the answer depends on the local size.
+    pub fn sees_group(self) -> bool {
+        use Query::*;
+        matches!(
+            self,
+            Self::LocalLinearId | Self::Query(LocalId | GroupId | LocalSize | GroupCount)
+        )
+    }
+}
+
+/// The name in the source of a function whose symbol may be mangled.
+pub fn source_name(symbol: &str) -> &str {
+    let unmangled = symbol.strip_prefix("_Z").and_then(|rest| {
+        let (length, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
+        rest.get(..length.parse().ok()?)
+    });
+    unmangled.unwrap_or(symbol)
+}

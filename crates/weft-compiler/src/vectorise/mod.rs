@@ -1,0 +1,158 @@
+//! The vectoriser: emits a scalar, barrier-free function for a whole gang of work-items at once.
+//!
+//! Uniform and affine values stay scalar, as the value of lane 0. Any other value becomes one
+//! vector for each of its scalar parts. The set of active lanes is an integer with a bit a lane.
+
+mod affine;
+mod control;
+mod lanes;
+mod load;
+mod mask;
+mod parts;
+mod place;
+mod replicate;
+mod store;
+
+use crate::analysis::{Shape, Shapes, is_hint};
+use affine::Affine;
+use mask::Mask;
+use rustc_hash::FxHashMap;
+use weft_llvm::{Block, Builder, Function, Layout, Op, Type, Value};
+
+pub use parts::split as scalars_of;
+pub use place::Pattern;
+
+/// A function that adds the calling lanes to the 64-bit set that its argument points to.
+pub const ARRIVE: &str = "weft.arrive";
+
+/// What the vectoriser needs to know of the instruction set.
+#[derive(Clone, Copy)]
+pub struct Simd {
+    /// The 32-bit lanes of one register.
+    pub lanes: u32,
+    pub registers: u32,
+    /// Whether masked stores and scatters are cheap, as with AVX-512.
+    pub mask_registers: bool,
+    pub gathers: bool,
+}
+
+/// What is known of the memory that a function's parameters point to.
+#[derive(Default)]
+pub struct Memory {
+    /// Parameters whose object may be 2 GiB or larger.
+    pub large: Vec<Value>,
+    /// Parameters whose memory belongs to this thread, and can be rewritten a gang at a time.
+    pub owned: Vec<Value>,
+}
+
+/// One call of a function by a gang.
+pub struct Gang<'a> {
+    pub function: Function,
+    pub shapes: &'a Shapes,
+    pub memory: &'a Memory,
+    pub simd: Simd,
+    /// Lane 0's arguments.
+    pub arguments: &'a [Value],
+    /// The lanes that run, of which there is at least one.
+    pub active: Value,
+    /// How many instructions may be emitted twice, to give full gangs code without masks.
+    pub budget: usize,
+}
+
+/// How a value of the scalar function is held.
+#[derive(Clone)]
+enum Held {
+    Affine(Affine),
+    Parts(Vec<Value>),
+}
+
+struct Widener<'a> {
+    b: &'a Builder,
+    shapes: &'a Shapes,
+    memory: &'a Memory,
+    simd: Simd,
+    layout: Layout,
+    width: u32,
+    mask: Mask,
+    budget: usize,
+    held: FxHashMap<Value, Held>,
+    /// Vectors made from scalars in one emitted block.
+    expanded: (Block, FxHashMap<Value, Vec<Value>>),
+    /// The stack slots that carry each phi from its edges to its block.
+    phi_slots: FxHashMap<Value, Vec<Value>>,
+    /// The stack slots that collect the lanes of forward and back edges to a block.
+    lane_slots: FxHashMap<(usize, control::Edge), Value>,
+}
+
+/// Emits `gang` at the builder's position. Run `sroa` afterwards.
+pub fn emit(b: &Builder, gang: &Gang<'_>) {
+    let params = gang.function.params().into_iter().zip(gang.arguments);
+    let mut widener = Widener {
+        b,
+        shapes: gang.shapes,
+        memory: gang.memory,
+        simd: gang.simd,
+        layout: gang.function.module().layout(),
+        width: gang.shapes.width,
+        mask: Mask::of(gang.active),
+        budget: gang.budget,
+        held: params.map(|(param, &base)| (param, Held::Affine(Affine::certain(base)))).collect(),
+        expanded: (b.block(), FxHashMap::default()),
+        phi_slots: FxHashMap::default(),
+        lane_slots: FxHashMap::default(),
+    };
+    widener.enter(0, widener.mask);
+}
+
+impl Widener<'_> {
+    /// Emits an instruction that is neither a phi nor a terminator.
+    fn instruction(&mut self, instruction: Value) {
+        if is_hint(instruction) {
+            return;
+        }
+        let held = match self.shapes.get(instruction) {
+            Shape::Affine { .. } => Held::Affine(self.affine_step(instruction)),
+            Shape::Varying => Held::Parts(self.varying(instruction)),
+        };
+        self.held.insert(instruction, held);
+    }
+
+    fn varying(&mut self, instruction: Value) -> Vec<Value> {
+        let widened = match instruction.op() {
+            Op::Load => self.load(instruction),
+            Op::Store => self.store(instruction).map(|()| Vec::new()),
+            Op::AtomicRmw => self.combined_atomic(instruction),
+            Op::Call if instruction.callee().is_some_and(|callee| callee.name() == ARRIVE) => {
+                let (b, set) = (self.b, self.affine(instruction.operand(0)).base);
+                let lanes = b.resize(self.mask.bits, 64, false);
+                b.store(b.or(b.load(Type::int(64), set, 8), lanes), set, 8);
+                Some(Vec::new())
+            }
+            _ => self.compute(instruction),
+        };
+        widened.unwrap_or_else(|| self.replicate(instruction))
+    }
+
+    /// The vector of each scalar part of `value`.
+    fn parts(&mut self, value: Value) -> Vec<Value> {
+        match self.held.get(&value) {
+            Some(Held::Parts(parts)) => return parts.clone(),
+            Some(Held::Affine(Affine { lanes: Some(lanes), .. })) => return vec![*lanes],
+            _ => {}
+        }
+        if self.expanded.0 != self.b.block() {
+            self.expanded = (self.b.block(), FxHashMap::default());
+        }
+        if let Some(parts) = self.expanded.1.get(&value) {
+            return parts.clone();
+        }
+        let parts = self.expand(value);
+        self.expanded.1.insert(value, parts.clone());
+        parts
+    }
+
+    /// The vector of a scalar `value`.
+    fn lanes(&mut self, value: Value) -> Value {
+        self.parts(value)[0]
+    }
+}

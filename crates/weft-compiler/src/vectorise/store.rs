@@ -1,0 +1,126 @@
+//! Stores, and atomic updates that a gang makes as one. Where lanes share an address, the
+//! highest wins, as if they had run in order.
+
+use super::mask::Mask;
+use super::place::{Access, Place};
+use super::{Widener, parts};
+use crate::emit::either;
+use weft_llvm::{AtomicOp, Op, Value};
+
+impl Widener<'_> {
+    pub(super) fn store(&mut self, store: Value) -> Option<()> {
+        let access = self.access(store).filter(|access| access.piece.length() <= self.width)?;
+        let (b, value) = (self.b, store.operand(0));
+        let pieces = parts::recast(b, &self.parts(value), access.piece.scalar());
+        // Without mask registers, a test for a full gang costs far less than a masked store.
+        let is_cheap = self.simd.mask_registers || access.owned;
+        let full = if is_cheap { Value::bool(self.mask.is_full()) } else { self.mask.test_full(b) };
+        self.at(store.operand(1), |this, place| {
+            let mask = this.mask;
+            either(b, full, |full| {
+                this.mask = if full { Mask::full(this.width) } else { mask };
+                for (piece, index) in pieces.chunks(access.piece.length() as usize).zip(0..) {
+                    this.store_piece(
+                        access,
+                        this.shifted(place, index * access.piece_bytes),
+                        piece,
+                    );
+                }
+                this.mask = mask;
+                Vec::new()
+            })
+        });
+        Some(())
+    }
+
+    fn store_piece(&self, access: Access, place: Place, piece: &[Value]) {
+        let (b, size, lanes) = (self.b, access.piece_bytes, piece[0]);
+        let is_plain = !access.piece.is_vector() && !access.volatile;
+        match place {
+            Place::Regular { first, stride } if is_plain && stride.abs() == size => {
+                let (start, order) = self.in_order(first, stride);
+                if self.mask.is_full() {
+                    self.write(access, order(lanes), start);
+                } else if access.owned && !self.simd.mask_registers {
+                    let old = order(self.read(access, lanes.ty(), start));
+                    self.write(access, order(self.mask.blend(b, b.freeze(lanes), old)), start);
+                } else if size >= 4 || self.simd.mask_registers {
+                    let arguments = [order(lanes), start, order(self.mask.vector(b))];
+                    b.intrinsic("llvm.masked.store", &[lanes.ty(), start.ty()], &arguments);
+                } else {
+                    self.store_active(access, place, piece);
+                }
+            }
+            Place::Regular { first, stride: 0 } if is_plain && self.mask.is_full() => {
+                self.write(access, b.member(lanes, self.width - 1), first);
+            }
+            _ if self.mask.is_full() => self.store_all(access, place, piece),
+            _ if is_plain && size >= 4 && self.simd.mask_registers => {
+                let arguments = [lanes, self.pointers(place), self.mask.vector(b)];
+                b.intrinsic("llvm.masked.scatter", &[lanes.ty(), arguments[1].ty()], &arguments);
+            }
+            _ => self.store_active(access, place, piece),
+        }
+    }
+
+    fn write(&self, access: Access, value: Value, pointer: Value) {
+        self.b.store(value, pointer, access.align).set_volatile(access.volatile);
+    }
+
+    fn store_all(&self, access: Access, place: Place, piece: &[Value]) {
+        let side = piece.len() as u32;
+        let rows = parts::transpose(self.b, piece);
+        for lane in 0..self.width {
+            let (row, start) = (rows[(lane % side) as usize], lane / side * side);
+            let value = match side {
+                1 => self.b.member(row, lane),
+                _ => self.b.pick(row, start..start + side),
+            };
+            self.write(access, value, self.lane_pointer(place, lane));
+        }
+    }
+
+    fn store_active(&self, access: Access, place: Place, piece: &[Value]) {
+        let inputs = [&[self.pointers(place)], piece].concat();
+        self.each_active_lane(&inputs, &[], |scalars| {
+            let value = parts::join(self.b, access.piece, &mut scalars[1..].iter().copied());
+            self.write(access, value, scalars[0]);
+            Vec::new()
+        });
+    }
+
+    /// One update for the whole gang, if all lanes update one address.
+    pub(super) fn combined_atomic(&mut self, update: Value) -> Option<Vec<Value>> {
+        let (b, pointer, ty) = (self.b, update.operand(0), update.ty());
+        let highest = i64::MAX >> (64 - ty.scalar_bits().min(64));
+        let (reduction, identity) = match update.atomic_op() {
+            AtomicOp::Add | AtomicOp::Sub => ("add", 0),
+            _ if update.is_used() => return None,
+            AtomicOp::And => ("and", -1),
+            AtomicOp::Or => ("or", 0),
+            AtomicOp::Xor => ("xor", 0),
+            AtomicOp::Max => ("smax", !highest),
+            AtomicOp::Min => ("smin", highest),
+            AtomicOp::UMax => ("umax", 0),
+            AtomicOp::UMin => ("umin", -1),
+            AtomicOp::Exchange | AtomicOp::Other => return None,
+        };
+        if !self.shapes.is_uniform(pointer) {
+            return None;
+        }
+        let lanes = self.lanes(update.operand(1));
+        let lanes = self.mask.blend(b, lanes, Value::int(lanes.ty(), identity));
+        let total =
+            b.intrinsic(&format!("llvm.vector.reduce.{reduction}"), &[lanes.ty()], &[lanes]);
+        let old = b.copy(update, |v| if v == pointer { self.affine(v).base } else { total });
+
+        // Each lane sees the sum of the lanes below it.
+        let mut sums = lanes;
+        for by in (0..self.width.ilog2()).map(|step| 1 << step) {
+            let below = (0..self.width).map(|lane| self.width + lane - by);
+            sums = b.add(sums, b.shuffle(Value::zero(lanes.ty()), sums, below));
+        }
+        let op = if update.atomic_op() == AtomicOp::Sub { Op::Sub } else { Op::Add };
+        Some(vec![b.binary(op, b.splat(old, self.width), b.sub(sums, lanes))])
+    }
+}

@@ -1,0 +1,51 @@
+//! Compiles the C++ shim and links LLVM, clang and lld statically.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+const CLANG: &str = "CodeGen Frontend Driver Options Serialization Parse Sema APINotes Analysis \
+                     AnalysisLifetimeSafety ASTMatchers AST Edit Lex Basic Support";
+const COMPONENTS: &str = "native passes lto dtlto option coverage frontenddriver frontendhlsl \
+                          frontendopenmp windowsdriver debuginfodwarf irreader";
+
+fn main() {
+    println!("cargo::rerun-if-env-changed=LLVM_SYS_221_PREFIX");
+    let prefix: PathBuf =
+        std::env::var_os("LLVM_SYS_221_PREFIX").unwrap_or("/usr/lib/llvm-22".into()).into();
+    let components = llvm_config(&prefix, &format!("--link-static --libs {COMPONENTS}"));
+
+    let mut shim = cc::Build::new();
+    shim.cpp(true).std("c++17").opt_level(0).debug(false).flag("-fno-exceptions");
+    shim.flag("-isystem").flag(prefix.join("include"));
+    for file in ["shim/clang.cpp", "shim/llvm.cpp", "shim/targets.cpp"] {
+        println!("cargo::rerun-if-changed={file}");
+        shim.file(file);
+    }
+    shim.compile("weft-shim");
+
+    println!("cargo::rustc-link-search=native={}", prefix.join("lib").display());
+    let clang = CLANG.split_whitespace().map(|name| format!("clang{name}"));
+    let lld = ["lldELF", "lldCommon"].map(String::from);
+    let llvm = components.split_whitespace().map(|flag| flag.trim_start_matches("-l").to_owned());
+    for library in clang.chain(lld).chain(llvm) {
+        println!("cargo::rustc-link-lib=static:-bundle={library}");
+    }
+    for library in ["z", "zstd", "stdc++"] {
+        println!("cargo::rustc-link-lib=dylib={library}");
+    }
+    let header = prefix.join("lib/clang/22/include/opencl-c-base.h");
+    println!("cargo::rustc-env=WEFT_OPENCL_BASE_HEADER={}", header.display());
+}
+
+fn llvm_config(prefix: &Path, arguments: &str) -> String {
+    let program = prefix.join("bin/llvm-config");
+    let output = Command::new(&program).args(arguments.split_whitespace()).output();
+    match output {
+        Ok(output) if output.status.success() => String::from_utf8_lossy(&output.stdout).into(),
+        other => panic!(
+            "{} did not run ({other:?}). `cargo xtask demo` installs LLVM 22 on Debian; elsewhere \
+             set LLVM_SYS_221_PREFIX to the folder that holds it.",
+            program.display()
+        ),
+    }
+}

@@ -1,0 +1,82 @@
+// Runs clang's front end in this process. Clang has no C interface that emits IR.
+
+#include <clang/Basic/Diagnostic.h>
+#include <clang/CodeGen/CodeGenAction.h>
+#include <clang/Frontend/CompilerInstance.h>
+#include <clang/Frontend/TextDiagnosticPrinter.h>
+#include <llvm-c/Core.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Support/VirtualFileSystem.h>
+
+using namespace llvm;
+
+extern "C" {
+struct WeftFile {
+  const char *path;
+  const char *text;
+  size_t length;
+};
+typedef void (*WeftSink)(void *state, const char *bytes, size_t length);
+}
+
+namespace {
+
+// The real file system, reporting every path that is asked for.
+class WatchedFiles : public vfs::ProxyFileSystem {
+  WeftSink sink;
+  void *state;
+
+  void report(const Twine &path) {
+    std::string text = path.str();
+    sink(state, text.data(), text.size());
+  }
+
+public:
+  WatchedFiles(WeftSink sink, void *state)
+      : ProxyFileSystem(vfs::getRealFileSystem()), sink(sink), state(state) {}
+
+  ErrorOr<vfs::Status> status(const Twine &path) override {
+    report(path);
+    return ProxyFileSystem::status(path);
+  }
+
+  ErrorOr<std::unique_ptr<vfs::File>> openFileForRead(const Twine &path) override {
+    report(path);
+    return ProxyFileSystem::openFileForRead(path);
+  }
+};
+
+} // namespace
+
+extern "C" LLVMModuleRef weft_clang(LLVMContextRef context, const char *const *arguments,
+                                    size_t argumentCount, const WeftFile *files, size_t fileCount,
+                                    WeftSink sink, void *log, void *paths) {
+  auto memory = makeIntrusiveRefCnt<vfs::InMemoryFileSystem>();
+  auto overlay = makeIntrusiveRefCnt<vfs::OverlayFileSystem>(
+      makeIntrusiveRefCnt<WatchedFiles>(sink, paths));
+  overlay->pushOverlay(memory);
+  for (const WeftFile &file : ArrayRef(files, fileCount))
+    memory->addFile(file.path, 0, MemoryBuffer::getMemBufferCopy({file.text, file.length}));
+
+  std::string text;
+  raw_string_ostream stream(text);
+  std::unique_ptr<Module> module;
+  {
+    clang::DiagnosticOptions options;
+    clang::TextDiagnosticPrinter printer(stream, options);
+    clang::DiagnosticsEngine engine(clang::DiagnosticIDs::create(), options, &printer, false);
+    clang::CompilerInstance compiler;
+    if (clang::CompilerInvocation::CreateFromArgs(compiler.getInvocation(),
+                                                  ArrayRef(arguments, argumentCount), engine)) {
+      compiler.setVirtualFileSystem(overlay);
+      compiler.createDiagnostics(
+          new clang::TextDiagnosticPrinter(stream, compiler.getDiagnosticOpts()));
+      compiler.setVerboseOutputStream(stream);
+      clang::EmitLLVMOnlyAction action(unwrap(context));
+      if (compiler.ExecuteAction(action))
+        module = action.takeModule();
+    }
+  }
+  sink(log, text.data(), text.size());
+  return wrap(module.release());
+}

@@ -1,0 +1,37 @@
+//! Linking, with no file on any disk.
+
+use crate::shim::{self, Pieces, c_string, pointers};
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::stdio::dup2_stdout;
+use std::ffi::CString;
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::os::fd::{AsFd, AsRawFd};
+
+const ARGUMENTS: &str = "ld.lld -shared -Bsymbolic --threads=1 --eh-frame-hdr -z now -o -";
+
+/// Links one object file into a shared object.
+///
+/// The one output that lld writes without a temporary file beside it is standard output, so that
+/// is a file in memory during the call.
+pub fn link_shared(object: &[u8]) -> io::Result<Vec<u8>> {
+    let in_memory = || memfd_create("weft", MemfdFlags::CLOEXEC).map(File::from);
+    let (mut input, mut output) = (in_memory()?, in_memory()?);
+    input.write_all(object)?;
+    let path = format!("/proc/self/fd/{}", input.as_raw_fd());
+    let arguments: Vec<CString> = ARGUMENTS.split(' ').chain([&*path]).map(c_string).collect();
+    let (arguments, mut log) = (pointers(&arguments), Pieces::default());
+
+    let stdout = io::stdout().lock();
+    let original = stdout.as_fd().try_clone_to_owned()?;
+    dup2_stdout(&output)?;
+    let linked = ffi!(shim::weft_lld(arguments.as_ptr(), arguments.len(), Pieces::push, &mut log));
+    dup2_stdout(original)?;
+    if !linked {
+        return Err(io::Error::other(log.text()));
+    }
+    let mut bytes = Vec::new();
+    output.rewind()?;
+    output.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
