@@ -1,10 +1,11 @@
 //! Other people's programs and test suites, from their packages.
 
-use crate::shell::{Result, command, heading, on_weft, read, run, target};
+use crate::shell::{Result, command, heading, on_weft, read, run, target, tee};
 use crate::tally::{self, Tally};
 use crate::{build, packages, python};
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
+use std::process::Command;
 
 /// Builds Weft and runs the suite `name`, whose runner gets `flags`.
 pub fn suite(name: &str, flags: &[&str]) -> Result<Tally> {
@@ -55,10 +56,22 @@ fn programs(flags: &[&str]) -> Result<Tally> {
     packages::install(&["clinfo", "clpeak", "libminizip1", "libxxhash0"])?;
     let hashcat = hashcat()?;
     let mut tally = Tally::default();
-    tally.check("clinfo", || run(&mut on_weft("clinfo")));
-    tally.check("clpeak", || run(&mut on_weft("clpeak")));
-    tally.check("hashcat", || run(on_weft(hashcat).args(["-b", "-m", "1400"])));
+    tally.check("clinfo", || reaches(&mut on_weft("clinfo"), "NULL platform behavior"));
+    tally.check("clpeak", || reaches(&mut on_weft("clpeak"), "Kernel launch latency"));
+    tally.check("hashcat", || reaches(on_weft(hashcat).args(["-b", "-m", "1400"]), "Speed.#"));
     Ok(tally)
+}
+
+/// Runs a program that must print `ending`. Some report an error and still exit with status 0.
+fn reaches(program: &mut Command, ending: &str) -> Result {
+    let (status, output) = tee(program)?;
+    if let Some(line) = output.lines().find(|line| line.contains(": error ")) {
+        return Err(line.trim().into());
+    }
+    if !status.success() || !output.contains(ending) {
+        return Err(format!("it did not run to the end ({status})").into());
+    }
+    Ok(())
 }
 
 /// Unpacks hashcat, as installing it would register another OpenCL driver on the machine.

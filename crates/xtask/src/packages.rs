@@ -22,7 +22,8 @@ const FOR_BUILDING: &[&str] = &[
 const ELSEWHERE: &str = "\
 Building Weft needs LLVM 22 with clang, lld and libclc (programs, headers and static libraries),
 the development files of zlib and zstd, a C++ compiler, the OpenCL headers and an ICD loader.
-Install those, and set LLVM_SYS_221_PREFIX to the folder that holds LLVM's bin, include and lib.";
+Install those, and set LLVM_SYS_221_PREFIX to the folder that holds LLVM's bin, include and lib,
+and OPENCL_INCLUDE_DIR if the CL headers are not in /usr/include.";
 
 /// Installs what the build needs, unless the user has brought an LLVM of their own.
 pub fn for_building() -> Result {
