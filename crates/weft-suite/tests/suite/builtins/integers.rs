@@ -1,0 +1,106 @@
+//! Integer functions, and the choices and shuffles that all types have.
+
+use super::evaluate::{Exact, check_exact, evaluate, with_widths};
+use super::types::{Class, Type, all_types, integers, operands};
+use weft_cl::Range;
+use weft_suite::{Rng, setup};
+
+type Reference = fn(Type, i128, i128, i128) -> i128;
+
+/// The upper half of a product, which for `ulong` does not fit an `i128`.
+fn high(kind: Type, x: i128, y: i128) -> i128 {
+    x.wrapping_mul(y) >> kind.bits
+}
+
+fn rotate(kind: Type, x: i128, count: i128) -> i128 {
+    let shifted = u128::from(kind.wrap(x)) << count.rem_euclid(kind.bits.into());
+    (shifted | shifted >> kind.bits) as i128
+}
+
+const FUNCTIONS: &[(&str, Reference)] = &[
+    ("abs(x)", |_, x, _, _| x.abs()),
+    ("abs_diff(x, y)", |_, x, y, _| (x - y).abs()),
+    ("add_sat(x, y)", |t, x, y, _| t.saturate(x + y)),
+    ("sub_sat(x, y)", |t, x, y, _| t.saturate(x - y)),
+    ("hadd(x, y)", |_, x, y, _| (x + y) >> 1),
+    ("rhadd(x, y)", |_, x, y, _| (x + y + 1) >> 1),
+    ("min(x, y)", |_, x, y, _| x.min(y)),
+    ("max(x, y)", |_, x, y, _| x.max(y)),
+    ("clamp(x, min(y, z), max(y, z))", |_, x, y, z| x.clamp(y.min(z), y.max(z))),
+    ("clz(x)", |t, x, _, _| (t.wrap(x).leading_zeros() + t.bits - 64).into()),
+    ("popcount(x)", |t, x, _, _| t.wrap(x).count_ones().into()),
+    ("rotate(x, y)", |t, x, y, _| rotate(t, x, y)),
+    ("mul_hi(x, y)", |t, x, y, _| high(t, x, y)),
+    ("mad_hi(x, y, z)", |t, x, y, z| high(t, x, y) + z),
+    ("mad_sat(x, y, z)", |t, x, y, z| t.saturate(x.saturating_mul(y).saturating_add(z))),
+    ("bitselect(x, y, z)", |_, x, y, z| x & !z | y & z),
+];
+
+fn function<'a>(kind: Type, text: &str, reference: Reference) -> Exact<'a> {
+    let (text, name) = (format!("as_{}#({text})", kind.name()), move |bits| kind.integer(bits));
+    Exact::new(&text, kind, move |v| {
+        Some(kind.wrap(reference(kind, name(v[0]), name(v[1]), name(v[2]))))
+    })
+}
+
+#[test]
+fn integer_functions_are_exact() {
+    let cl = setup();
+    for (kind, width) in with_widths(integers()) {
+        let mut cases: Vec<_> =
+            FUNCTIONS.iter().map(|&(text, f)| function(kind, text, f)).collect();
+        cases.push(Exact::new("select(x, y, z)", kind, move |v| {
+            let chosen = if width == 1 { v[2] != 0 } else { v[2] >> (kind.bits - 1) != 0 };
+            Some(v[usize::from(chosen)])
+        }));
+        if kind.bits < 64 {
+            let text = format!("upsample(x, as_{}#(y))", kind.with(Class::Unsigned).name());
+            let wide = Type { bits: 2 * kind.bits, ..kind };
+            cases.push(Exact::new(&text, wide, move |v| Some(v[0] << kind.bits | v[1])));
+        }
+        if kind.bits == 32 {
+            cases.push(function(kind, "mul24(x >> 8, y >> 8)", |_, x, y, _| (x >> 8) * (y >> 8)));
+            cases.push(function(kind, "mad24(x >> 8, y >> 8, z)", |_, x, y, z| {
+                (x >> 8) * (y >> 8) + z
+            }));
+        }
+        check_exact(&cl, width, &[kind; 3], &operands(&[kind; 3], 1200), &cases);
+    }
+}
+
+#[test]
+fn shuffles_use_only_the_low_bits_of_the_mask() {
+    let cl = setup();
+    for (kind, width) in all_types().step_by(3).zip([16, 8, 4, 2]) {
+        let types = [kind, kind, kind.with(Class::Unsigned)];
+        let rng = &mut Rng::with_seed(2);
+        let data = types.map(|kind| (0..256).map(|_| kind.random(rng)).collect::<Vec<_>>());
+        let expressions = ["shuffle(x, z)", "shuffle2(x, y, z)", "shuffle(x.s10, z)"];
+        let results = evaluate(&cl, width, &types, &data, &expressions.map(|e| (e.into(), kind)));
+        for (row, &mask) in data[2].iter().enumerate() {
+            let (first, index) = (row / width * width, mask as usize % (2 * width));
+            let expected = [
+                data[0][first + index % width],
+                data[index / width][first + index % width],
+                data[0][first + 1 - index % 2],
+            ];
+            assert_eq!([0, 1, 2].map(|n| results[n][row]), expected, "{kind:?}, row {row}");
+        }
+    }
+}
+
+#[test]
+fn any_all_and_ctz_look_at_the_right_bits() {
+    let source = "kernel void k(global int *v) {
+        int3 some = (int3)(v[0], v[1], v[2]);
+        long16 many = (long16)v[1];
+        v[3] = any(some), v[4] = all(some), v[5] = any(some.xz), v[6] = all(many), v[7] = any(v[2]);
+        v[8] = ctz(v[0]), v[9] = ctz((char2)v[0]).y, v[10] = ctz((ulong)v[2]);
+    }";
+    let cl = setup();
+    let mut data = [9; 11];
+    data[..3].copy_from_slice(&[0, -1, 40]);
+    let kernel = cl.kernel(source, "-cl-std=CL3.0", "k");
+    let results = cl.apply(&kernel, &data, &[], Range::new([1]));
+    assert_eq!(results[3..], [1, 0, 0, 1, 0, 32, 8, 3]);
+}

@@ -1,0 +1,12 @@
+//! OpenCL C's built-in functions.
+
+mod conversions;
+mod evaluate;
+mod geometry;
+mod halves;
+mod images;
+mod integers;
+mod maths;
+mod memory;
+mod pixels;
+mod types;
