@@ -107,6 +107,15 @@ impl Program {
         }
     }
 
+    /// Builds an executable's binary that the application has not built itself. Some drivers
+    /// need no such build, so some programs leave it out.
+    pub fn build_if_binary(&self, builder: &Builder) {
+        if matches!(lock(&self.state).product, Product::Binary(Kind::Executable, _)) {
+            // A failure leaves its log, and no executable.
+            let _ = self.build(builder, &[]);
+        }
+    }
+
     /// Compiles an object. Each header is a name and a program that holds its text.
     pub fn compile(&self, builder: &Builder, options: &[u8], headers: &[(&[u8], &Self)]) -> Result {
         let text = self.source().ok_or(NO_SOURCE)?;

@@ -7,6 +7,7 @@ use weft_runtime::Argument;
 creators!(
     fn clCreateKernel(program: Handle<Program>, name: In<u8>) -> Result<Handle<Kernel>> {
         let program = program.get()?;
+        program.program.build_if_binary(driver::builder());
         let kernel = program.program.kernel(name.required_text()?)?;
         Ok(Handle::new(Kernel { kernel, program }))
     }
@@ -25,6 +26,7 @@ calls!(
         count: Out<u32>,
     ) -> Result {
         let program = program.get()?;
+        program.program.build_if_binary(driver::builder());
         let kernels = program.program.kernels()?;
         count.set(kernels.len() as u32);
         if !out.is_null() {
@@ -68,10 +70,9 @@ calls!(
 fn set_argument(kernel: &runtime::Kernel, index: u32, size: usize, value: In<u8>) -> Result {
     let handle_sized =
         ensure(size == size_of::<usize>(), CL_INVALID_ARG_SIZE, "not a handle's size");
-    let given = ensure(!value.is_null(), CL_INVALID_ARG_VALUE, "the value is null");
     match kernel.param(index)?.kind {
         ParamKind::Value { .. } => {
-            given?;
+            ensure(!value.is_null(), CL_INVALID_ARG_VALUE, "the value is null")?;
             kernel.set(index, Argument::Value(value.slice(size)))
         }
         ParamKind::Local => {
@@ -79,8 +80,8 @@ fn set_argument(kernel: &runtime::Kernel, index: u32, size: usize, value: In<u8>
             kernel.set(index, Argument::Local(size))
         }
         ParamKind::Sampler => {
-            handle_sized.and(given)?;
-            let sampler = value.cast::<Handle<Sampler>>().read()?.get()?;
+            handle_sized?;
+            let sampler = value.cast::<Handle<Sampler>>().read().unwrap_or_default().get()?;
             kernel.set(index, Argument::Sampler(&sampler.sampler))
         }
         ParamKind::Global | ParamKind::Constant | ParamKind::Image(..) => {

@@ -29,6 +29,7 @@ fn arguments_must_match_their_parameters() {
         (3, 8, input(&volume_id), CL_INVALID_MEM_OBJECT),
         (3, 8, input(&flat_id), CL_SUCCESS),
         (4, 8, input(&flat_id), CL_INVALID_SAMPLER),
+        (4, 8, null_mut(), CL_INVALID_SAMPLER),
     ] {
         let set = code!(kernel, clSetKernelArg(kernel.raw(), index, size, value));
         assert_eq!(set, expected, "argument {index} of size {size}");

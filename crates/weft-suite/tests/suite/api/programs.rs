@@ -65,7 +65,7 @@ fn a_binary_runs_in_another_context_and_a_damaged_one_is_refused() {
     let loaded = reload(&second, &built);
     loaded.build("").unwrap();
     assert_eq!(loaded.info(CL_PROGRAM_KERNEL_NAMES), Ok(String::from("seven")));
-    assert_eq!(result(&second, &loaded), 7);
+    assert_eq!([&loaded, &reload(&second, &built)].map(|program| result(&second, program)), [7; 2]);
     assert_eq!(status(loaded.compile("", &[])), CL_INVALID_OPERATION);
     let binary = built.binary().unwrap();
     assert_eq!(status(first.context.program_from_binary(&binary[..40])), CL_INVALID_BINARY);

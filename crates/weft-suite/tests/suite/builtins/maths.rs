@@ -212,7 +212,9 @@ const EXACT: &[ExactCase] = &[
     ("fmax(x, y)", |_, x, y| (x != y).then(|| x.max(y))),
     ("min(x, y)", |_, x, y| (x < y).then_some(x)),
     ("max(x, y)", |_, x, y| (x < y).then_some(y)),
-    ("out = 2, clamp(x, 1 - out, out)", |_, x, _| Some(if x.is_nan() { -1.0 } else { x.clamp(-1.0, 2.0) })),
+    ("out = 2, clamp(x, 1 - out, out)", |_, x, _| {
+        Some(if x.is_nan() { -1.0 } else { x.clamp(-1.0, 2.0) })
+    }),
     ("maxmag(x, y)", |_, x, y| (x != y).then(|| by_magnitude(x, y, x.abs() - y.abs(), x.max(y)))),
     ("minmag(x, y)", |_, x, y| (x != y).then(|| by_magnitude(x, y, y.abs() - x.abs(), x.min(y)))),
     ("fdim(x, y)", |_, x, y| Some(if x <= y { 0.0 } else { x - y })),
