@@ -1,8 +1,10 @@
 //! The end-to-end tests: one binary, with a module for each topic.
 
 mod api;
+mod bad_input;
 mod builtins;
 mod command;
+mod cpu_device;
 mod differential;
 mod footprint;
 mod smoke;

@@ -1,0 +1,170 @@
+//! Launches on the CPU device: threads, variants, `printf`, and what the process is left with.
+
+use std::fs;
+use std::time::Duration;
+use weft_cl::sys::{CL_COMPLETE, CL_MEM_READ_WRITE};
+use weft_cl::{Local, Range};
+use weft_suite::{Child, in_child, setup};
+
+const COUNT: &str = "kernel void count(global int *v) { v[get_global_id(0)] += 1; }";
+
+#[test]
+fn every_work_item_runs_once_on_any_number_of_threads() {
+    if Child::role().is_none() {
+        return ["1", "3", "16"]
+            .into_iter()
+            .for_each(|n| drop(Child::new(n).env("WEFT_THREADS", n).run()));
+    }
+    let cl = setup();
+    let source = "kernel void count(global int *v) {
+        size_t row = get_global_id(2) * get_global_size(1) + get_global_id(1);
+        atomic_inc(v + row * get_global_size(0) + get_global_id(0));
+    }";
+    let count = cl.kernel(source, "", "count");
+    for global in [[1, 1, 1], [100_003, 1, 1], [3, 20_011, 1], [129, 31, 17]] {
+        let zeros = vec![0; global.iter().product()];
+        // Later launches are shared out by what the earlier ones cost.
+        for _ in 0..12 {
+            let counts = cl.apply(&count, &zeros, &[], Range::new(global));
+            assert!(counts.iter().all(|&count| count == 1), "{global:?}");
+        }
+    }
+}
+
+#[test]
+fn a_kernel_stays_right_past_its_limit_of_local_sizes() {
+    let cl = setup();
+    let source = "kernel void reverse(global int *v, local char *odd, local int16 *a) {
+        local int own[16];
+        size_t i = get_local_id(0), other = get_local_size(0) - 1 - i;
+        own[i] = a[i].s3 = v[get_global_id(0)];
+        odd[i] = 1;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        v[get_global_id(0)] = own[other] + a[other].s3 + odd[other] + (size_t)a % 64;
+    }";
+    let reverse = cl.kernel(source, "", "reverse");
+    for size in 1..=11 {
+        let data: Vec<i32> = (0..size as i32 * 100).collect();
+        let expected = data.chunks(size).flat_map(|group| group.iter().rev().map(|v| 2 * v + 1));
+        let range = Range::new([data.len()]).local([size]);
+        let result = cl.apply(&reverse, &data, &[&Local(size), &Local(64 * size)], range);
+        assert_eq!(result, expected.collect::<Vec<_>>(), "groups of {size}");
+    }
+}
+
+#[test]
+fn arguments_that_share_memory_get_code_that_allows_for_it() {
+    let cl = setup();
+    let source = "kernel void k(global int *a, global int *b) {
+        size_t i = get_global_id(0);
+        a[i] = 1;
+        b[i] = 2;
+        a[i] += 10;
+    }";
+    let kernel = cl.kernel(source, "", "k");
+    let [a, b] = [0, 1].map(|_| cl.context.buffer(CL_MEM_READ_WRITE, 1024).unwrap());
+    let part = a.sub_buffer(CL_MEM_READ_WRITE, 0, 512).unwrap();
+    for (second, expected) in [(&b, 11), (&a, 12), (&part, 12), (&b, 11)] {
+        cl.queue.run(&kernel, &[&a, second], Range::new([128])).unwrap();
+        assert_eq!(cl.queue.read::<i32>(&a).unwrap()[..128], [expected; 128]);
+    }
+}
+
+#[test]
+fn a_launch_ends_with_no_flush_or_wait() {
+    let cl = setup();
+    let (count, buffer) =
+        (cl.kernel(COUNT, "", "count"), cl.context.buffer_from(&[0; 4096]).unwrap());
+    count.set_args(&[&buffer]).unwrap();
+    let event = cl.queue.launch(&count, Range::new([4096]), &[]).unwrap();
+    while event.status().unwrap() > CL_COMPLETE {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    assert_eq!(cl.queue.read::<i32>(&buffer).unwrap(), [1; 4096]);
+}
+
+#[test]
+fn kernels_ignore_the_application_s_floating_point_mode_and_leave_it_alone() {
+    const FLUSH_AND_ROUND_UP: u32 = 0xDFC0;
+    in_child(&[], || {
+        let cl = setup();
+        let source = "kernel void k(global float *v) { v[0] *= 0.5f; v[1] += v[2]; }";
+        let kernel = cl.kernel(source, "", "k");
+        let data = [2, 1f32.to_bits(), 1e-10f32.to_bits()];
+        // SAFETY: the operand is a valid mode, and this thread does no arithmetic that it checks.
+        unsafe { std::arch::asm!("ldmxcsr [{}]", in(reg) &FLUSH_AND_ROUND_UP) };
+        for _ in 0..20 {
+            assert_eq!(cl.apply(&kernel, &data, &[], Range::new([1])), [1, data[1], data[2]]);
+        }
+        let mut mode = 0u32;
+        // SAFETY: `mode` is writable.
+        unsafe { std::arch::asm!("stmxcsr [{}]", in(reg) &mut mode) };
+        assert_eq!(mode & !0x3F, FLUSH_AND_ROUND_UP);
+    });
+}
+
+#[test]
+fn printed_lines_are_whole_and_out_before_the_launch_completes() {
+    const ITEMS: usize = 20_000;
+    if Child::role().is_some() {
+        let cl = setup();
+        let source = r#"kernel void k() {
+            int i = get_global_id(0);
+            printf("\n>%d %s %.1v2hlf %#v3hhx %ld|", i, "of", (float2)(i, .5f), (uchar3)(255), -1L);
+        }"#;
+        cl.queue.run(&cl.kernel(source, "", "k"), &[], Range::new([ITEMS])).unwrap();
+        cl.queue.finish().unwrap();
+        return println!("\nfinished");
+    }
+    let output = String::from_utf8(Child::new("printer").env("WEFT_THREADS", "4").run().stdout);
+    let output = output.unwrap();
+    let before = output.lines().take_while(|line| *line != "finished");
+    let mut lines: Vec<_> = before.filter(|line| line.starts_with('>')).collect();
+    let mut expected: Vec<_> =
+        (0..ITEMS).map(|i| format!(">{i} of {i}.0,0.5 0xff,0xff,0xff -1|")).collect();
+    lines.sort_unstable();
+    expected.sort_unstable();
+    assert!(lines == expected, "{} lines, from {:?}", lines.len(), lines.first());
+}
+
+fn mapped(name: &str) -> bool {
+    fs::read_to_string("/proc/self/maps").unwrap().contains(name)
+}
+
+#[test]
+fn code_is_unloaded_with_its_program_and_llvm_is_never_loaded() {
+    in_child(&[("WEFT_CACHE_SIZE", "0")], || {
+        let cl = setup();
+        let count = cl.kernel(COUNT, "", "count");
+        assert_eq!(cl.apply(&count, &[1], &[], Range::new([1])), [2]);
+        assert!(mapped("weft-kernel") && !mapped("libLLVM") && !mapped("libstdc++"));
+        drop(count);
+        assert!(!mapped("weft-kernel"));
+    });
+}
+
+fn resident_bytes() -> usize {
+    let pages = fs::read_to_string("/proc/self/statm").unwrap();
+    pages.split(' ').nth(1).unwrap().parse::<usize>().unwrap() * 4096
+}
+
+#[test]
+fn launches_add_no_memory() {
+    const BATCH: i32 = 500;
+    in_child(&[], || {
+        let cl = setup();
+        let (count, buffer) =
+            (cl.kernel(COUNT, "", "count"), cl.context.buffer_from(&[0; 64]).unwrap());
+        let resident_after = |batches| {
+            for _ in 0..batches {
+                (0..BATCH)
+                    .for_each(|_| cl.queue.run(&count, &[&buffer], Range::new([64])).unwrap());
+                cl.queue.finish().unwrap();
+            }
+            resident_bytes()
+        };
+        let (before, after) = (resident_after(20), resident_after(380));
+        assert!(after < before + (1 << 20), "{before} bytes grew to {after}");
+        assert_eq!(cl.queue.read::<i32>(&buffer).unwrap(), [400 * BATCH; 64]);
+    });
+}
