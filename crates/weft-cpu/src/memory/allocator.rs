@@ -9,8 +9,9 @@ use std::ptr::NonNull;
 use std::sync::Mutex;
 use weft_kernel::abi::ALIGN;
 
-/// Readable bytes on both sides of a buffer, so that a kernel's slight overrun ends no process.
-pub(crate) const SLACK: usize = 256;
+/// Spare bytes on both sides of a buffer or an arena. Vector code may touch a whole gang at the
+/// edge of local memory, and a kernel's own slight overrun should end no process.
+pub(crate) const SLACK: usize = 512;
 
 /// Buffers below this size come from the heap.
 const SMALL: usize = 64 << 10;
