@@ -221,13 +221,13 @@ fn a_thread_far_ahead_of_a_stream_works_on_it_but_never_waits_for_the_applicatio
     let (stuck, busy) = (device.stream().unwrap(), device.stream().unwrap());
     let (open, gate) = mpsc::channel();
     submit(&*stuck, call(move || gate.recv().unwrap()), &[], false);
-    let held: Vec<_> = (0..2100).map(|_| submit(&*stuck, Command::Marker, &[], false)).collect();
+    let held: Vec<_> = (0..1100).map(|_| submit(&*stuck, Command::Marker, &[], false)).collect();
     // The only worker is held up, so whatever ends here was done by this thread.
     let buffer = Buffer::new(&*device, &[0; 1 << 18]);
     let fill =
         || Command::Fill { to: buffer.at(0, 0, 0), extent: [1 << 18, 1, 1], pattern: vec![1] };
-    let fills: Vec<_> = (0..2500).map(|_| submit(&*busy, fill(), &[], false)).collect();
-    assert!(fills[..2500 - 2048].iter().all(|event| event.succeeded() == Some(true)));
+    let fills: Vec<_> = (0..1500).map(|_| submit(&*busy, fill(), &[], false)).collect();
+    assert!(fills[..1500 - 1024].iter().all(|event| event.succeeded() == Some(true)));
     open.send(()).unwrap();
     held.iter().chain(&fills).for_each(|event| outcome(event).unwrap());
 }

@@ -68,7 +68,7 @@ pub enum Vectorise {
 }
 
 /// How to call the code of one [`Variant`], and how it was compiled.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CpuCode {
     /// The name of the [`crate::abi::Entry`] function.
     pub symbol: String,

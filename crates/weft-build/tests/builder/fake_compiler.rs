@@ -69,13 +69,5 @@ fn built(ir: Vec<u8>, files: Option<Vec<FileUse>>) -> Reply {
 }
 
 fn code(kernel: u32) -> CpuCode {
-    CpuCode {
-        symbol: format!("kernel{kernel}"),
-        granule: None,
-        axis: 0,
-        preferred_run: 1,
-        private_bytes: 0,
-        width: 1,
-        declined: None,
-    }
+    CpuCode { symbol: format!("kernel{kernel}"), ..CpuCode::default() }
 }

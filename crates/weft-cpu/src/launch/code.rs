@@ -123,3 +123,47 @@ fn loader_error() -> io::Error {
         unsafe { NonNull::new(libc::dlerror()).map(|text| CStr::from_ptr(text.as_ptr())) };
     io::Error::other(message.unwrap_or(c"the dynamic loader failed").to_string_lossy())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::fs::{self, File, Permissions};
+    use std::os::unix::fs::PermissionsExt;
+    use weft_config::Config;
+    use weft_kernel::frame;
+    use weft_kernel::protocol::{Bitcode, Reply};
+    use weft_kernel::variant::Extent;
+
+    /// What comes of a variant when the compiler gives `replies`, whatever it is asked.
+    fn compile(vectorise: Vectorise, replies: &[Reply]) -> Result<MachineCode, Failure> {
+        let folder = tempfile::tempdir().unwrap();
+        let compiler = folder.path().join("compiler");
+        let mut file = File::create(compiler.with_extension("replies")).unwrap();
+        replies.iter().for_each(|reply| frame::write(&mut file, reply).unwrap());
+        fs::write(&compiler, "#!/bin/sh\ncat \"$0.replies\"\nexec cat >/dev/null\n").unwrap();
+        fs::set_permissions(&compiler, Permissions::from_mode(0o700)).unwrap();
+        let builder = Arc::new(Builder::new(&Config { compiler, ..Config::default() }));
+        let variant = Variant {
+            kernel: 0,
+            local: None,
+            extents: [Extent::Ragged; 3],
+            narrow: false,
+            disjoint: false,
+            formats: Vec::new(),
+            samplers: Vec::new(),
+            vectorise,
+        };
+        let generator = Generator { builder, vectorise, log: Log::default() };
+        generator.compile(&Executable::new(Bitcode(Vec::new())), variant)
+    }
+
+    #[test]
+    fn a_failure_to_vectorise_gives_scalar_code_and_the_reason() {
+        let code = CpuCode::default();
+        let replies = [Reply::Failed("too odd".into()), Reply::Cpu { code, object: vec![7] }];
+        let scalar = compile(Vectorise::Auto, &replies).unwrap();
+        assert_eq!(scalar.object, [7]);
+        assert_eq!(scalar.code.declined.unwrap(), "vectorising failed: too odd");
+        assert_eq!(compile(Vectorise::Off, &replies).unwrap_err().log, "too odd");
+    }
+}

@@ -78,15 +78,8 @@ mod tests {
 
     fn check(global: [u64; 3], granule: [u32; 3], axis: u8, chunk: u64) {
         let range = NdRange { dims: 3, offset: [0; 3], global, local: [1; 3] };
-        let code = CpuCode {
-            symbol: String::new(),
-            granule: Some(granule),
-            axis,
-            preferred_run: 12,
-            private_bytes: 0,
-            width: 1,
-            declined: None,
-        };
+        let code =
+            CpuCode { granule: Some(granule), axis, preferred_run: 12, ..CpuCode::default() };
         let grid = Grid::new(&range, &code, 2);
         let mut visits = vec![0; global.iter().product::<u64>() as usize];
         for start in (0..grid.units()).step_by(chunk as usize) {

@@ -31,7 +31,7 @@ const LONG: Duration = Duration::from_micros(60);
 
 /// A thread that gets this many tasks ahead of a stream works on it before it queues more, so that
 /// a loop of launches with no wait takes bounded memory. It stops at the lower number.
-const MAX_BACKLOG: usize = 2048;
+const MAX_BACKLOG: usize = 1024;
 const EASED_BACKLOG: usize = MAX_BACKLOG - 256;
 
 /// The most workers that one thread wakes. Each of them wakes more.

@@ -8,6 +8,10 @@ use std::time::{Duration, Instant};
 /// How long a thread looks for more work before it sleeps: a few times what waking it costs.
 pub(super) const SPIN: Duration = Duration::from_micros(100);
 
+/// After this long a spinning thread gives way, in case the one that it waits for needs this very
+/// core. Doing so sooner would lose it a whole time slice on a busy machine.
+const GIVE_WAY: Duration = Duration::from_micros(30);
+
 /// Workers call the application's code, which may count on the usual size of stack.
 const STACK_BYTES: usize = 8 << 20;
 
@@ -22,8 +26,7 @@ const OWN_SIGNALS: [libc::c_int; 7] = [
     libc::SIGTRAP,
 ];
 
-/// Waits briefly for `condition`, and says whether it came true. It gives way now and then, in
-/// case the thread that it waits for needs this very core.
+/// Waits briefly for `condition`, and says whether it came true.
 pub(super) fn spin_until(condition: impl Fn() -> bool) -> bool {
     let start = Instant::now();
     while start.elapsed() < SPIN {
@@ -33,7 +36,9 @@ pub(super) fn spin_until(condition: impl Fn() -> bool) -> bool {
             }
             std::hint::spin_loop();
         }
-        thread::yield_now();
+        if start.elapsed() > GIVE_WAY {
+            thread::yield_now();
+        }
     }
     condition()
 }
