@@ -1,6 +1,6 @@
 //! Other people's programs and test suites, from their packages.
 
-use crate::shell::{Result, command, heading, on_weft, read, run, target, tee};
+use crate::shell::{Result, command, heading, on_weft, read, root, run, target, tee};
 use crate::tally::{self, Tally};
 use crate::{build, packages, python};
 use std::os::unix::fs::symlink;
@@ -23,8 +23,9 @@ pub fn suite(name: &str, flags: &[&str]) -> Result<Tally> {
 pub fn pyopencl(flags: &[&str]) -> Result<Tally> {
     let tests = python::pyopencl_tests()?;
     let mut pytest = python::on_weft();
-    pytest.args(["-m", "pytest", "-q", "-rfEs", "--color=no", "--disable-warnings"]);
+    pytest.args(["-m", "pytest", "-q", "-rfEsx", "--color=no", "--disable-warnings"]);
     pytest.args(["--timeout=600", "--numprocesses=auto", "--maxprocesses=4"]).args(flags);
+    pytest.args(["-p", "known_faults"]).env("PYTHONPATH", root().join("crates/xtask/pytest"));
     pytest.env("PYOPENCL_TEST", "0:0").current_dir(tests);
     Ok(Tally::of_suite("PyOpenCL's tests", &mut pytest, tally::pytest))
 }

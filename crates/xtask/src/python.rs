@@ -9,7 +9,8 @@ const PYOPENCL_VERSION: &str = "2026.1.5";
 
 /// What the examples import, besides PyOpenCL.
 pub const EXAMPLES: &[&str] = &["pillow"];
-pub const LINTERS: &[&str] = &["ruff", "mypy"];
+/// The linters, and what else the repository's Python imports.
+pub const LINTERS: &[&str] = &["ruff", "mypy", "pytest"];
 
 /// The modules that check the repository's Python, with their arguments.
 pub const LINTS: &[&[&str]] = &[&["ruff", "format", "--check"], &["ruff", "check"], &["mypy"]];
