@@ -10,7 +10,7 @@ const PYOPENCL_VERSION: &str = "2026.1.5";
 /// What the examples import, besides PyOpenCL.
 pub const EXAMPLES: &[&str] = &["pillow"];
 /// The linters, and what else the repository's Python imports.
-pub const LINTERS: &[&str] = &["ruff", "mypy", "pytest"];
+pub const LINTERS: &[&str] = &["ruff==0.17.8", "mypy==2.5.0", "pytest"];
 
 /// The modules that check the repository's Python, with their arguments.
 pub const LINTS: &[&[&str]] = &[&["ruff", "format", "--check"], &["ruff", "check"], &["mypy"]];
