@@ -34,7 +34,9 @@ macro_rules! creators {
 
 /// `clGet*Info` entry points. `Reply` stands for their last three parameters.
 macro_rules! queries {
-    ($(fn $name:ident($reply:ident: Reply, $($arg:ident: $ty:ty),* $(,)?) -> Result $body:block)*) => {
+    ($(
+        fn $name:ident($reply:ident: Reply, $($arg:ident: $ty:ty),* $(,)?) -> Result $body:block
+    )*) => {
         calls! {$(
             fn $name(
                 $($arg: $ty,)*
