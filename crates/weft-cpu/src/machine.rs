@@ -57,6 +57,8 @@ pub(crate) fn describe(threads: usize) -> DeviceInfo {
             max_layers: 2048,
             max_buffer: (memory / 2 / 16).min(1 << 27) as usize,
         },
+        host_memory: true,
+        foreign: None,
     }
 }
 

@@ -54,6 +54,16 @@ impl Place {
     pub fn linear(base: Base, offset: usize) -> Self {
         Self { base, offset, row_pitch: 0, slice_pitch: 0 }
     }
+
+    /// The bytes from the first of a box here to its last, gaps included.
+    pub fn span(&self, [bytes, rows, slices]: [usize; 3]) -> usize {
+        (slices - 1) * self.slice_pitch + (rows - 1) * self.row_pitch + bytes
+    }
+
+    /// Whether a box here has no gaps.
+    pub fn is_dense(&self, extent: [usize; 3]) -> bool {
+        self.span(extent) == extent.iter().product()
+    }
 }
 
 /// The memory that a [`Place`] lies in.

@@ -43,6 +43,19 @@ pub struct DeviceInfo {
     pub fma: bool,
     /// The images that it supports.
     pub images: ImageLimits,
+    /// Whether it works on the host's memory, so that [`crate::Storage::host_address`] and
+    /// [`crate::Device::wrap`] may be called. Otherwise the runtime keeps the host's copy, and the
+    /// device gets no shared virtual memory and no [`crate::Command::Call`].
+    pub host_memory: bool,
+    /// What it says of itself, if it is another driver's and so needs source.
+    pub foreign: Option<Foreign>,
+}
+
+/// What another driver's compiler offers.
+#[derive(Clone, Debug, Default)]
+pub struct Foreign {
+    /// Its extensions. Applications see those that Weft's front end knows.
+    pub extensions: Vec<String>,
 }
 
 /// A device's type.

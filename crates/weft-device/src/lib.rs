@@ -12,7 +12,7 @@ mod info;
 mod task;
 
 pub use command::{Arg, Base, Command, HostPtr, Launch, Place, Region};
-pub use info::{DeviceInfo, DeviceKind, ImageLimits, VectorWidths};
+pub use info::{DeviceInfo, DeviceKind, Foreign, ImageLimits, VectorWidths};
 pub use task::{Completion, Outcome, Progress, Task, Ticket};
 
 use std::any::Any;
@@ -46,6 +46,31 @@ pub trait Device: Send + Sync {
 
     /// Loads an executable, and returns one kernel for each of `program.kernels`.
     fn load(&self, program: &Arc<Built>) -> Result<Vec<Arc<dyn Kernel>>, DeviceError>;
+
+    /// Takes the place of [`Device::load`] on a [`DeviceInfo::foreign`] device. `program` is what
+    /// Weft's front end made of the units, of which there are several after a link.
+    fn load_source(
+        &self,
+        program: &Arc<Built>,
+        _units: &[Unit],
+    ) -> Result<Vec<Arc<dyn Kernel>>, DeviceError> {
+        self.load(program)
+    }
+
+    /// Whether another device's storage may be the source of a [`Command::Copy`] of one row to
+    /// this device's, at the same offset. If not, the bytes pass through the host.
+    fn reaches(&self, _storage: &dyn Storage) -> bool {
+        false
+    }
+}
+
+/// OpenCL C that needs no file: its includes have been pasted in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unit {
+    /// The source.
+    pub text: Vec<u8>,
+    /// The options to compile it with.
+    pub options: String,
 }
 
 /// A sequence of tasks, each of which starts after the one before has ended, well or badly.

@@ -2,6 +2,7 @@
 
 use crate::{Command, DeviceError};
 use std::sync::Arc;
+use std::time::Instant;
 
 /// How a task ended.
 pub type Outcome = Result<(), DeviceError>;
@@ -34,6 +35,9 @@ pub trait Progress: Send + Sync {
     /// The command has begun.
     fn start(&self);
 
+    /// The command began and ended at these times, which the device has measured.
+    fn ran(&self, _start: Instant, _end: Instant) {}
+
     /// The command has ended. Called exactly once.
     fn end(&self, outcome: Outcome);
 
@@ -56,6 +60,18 @@ impl Completion {
         if let Some(progress) = &self.0 {
             progress.start();
         }
+    }
+
+    /// Gives the profile of a command whose end is only heard of later, in place of `start`.
+    pub fn ran(&self, start: Instant, end: Instant) {
+        if let Some(progress) = &self.0 {
+            progress.ran(start, end);
+        }
+    }
+
+    /// The [`Ticket::key`] of this task.
+    pub fn key(&self) -> usize {
+        self.0.as_ref().map_or(0, |progress| Arc::as_ptr(progress).addr())
     }
 
     /// Reports that the command has ended, and that all its writes are visible.
@@ -87,5 +103,10 @@ impl Ticket {
     /// Whether the task succeeded, or nothing until it has ended. Takes no lock.
     pub fn succeeded(&self) -> Option<bool> {
         self.0.succeeded()
+    }
+
+    /// A number that no other task has for as long as this one has a ticket or has not ended.
+    pub fn key(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
     }
 }

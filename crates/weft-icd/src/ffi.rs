@@ -163,9 +163,10 @@ impl Reply {
     }
 
     /// Answers a query whose value is a pointer to the room for the answer.
-    pub fn through_pointer(self, bytes: &[u8]) -> Result {
-        self.announce(size_of::<Out<u8>>())?;
-        if let Ok(target) = In(self.value.0.cast::<Out<u8>>()).read() {
+    pub fn through_pointers(self, parts: &[Vec<u8>]) -> Result {
+        self.announce(parts.len() * size_of::<Out<u8>>())?;
+        let targets = In(self.value.0.cast::<Out<u8>>());
+        for (target, bytes) in targets.slice(parts.len()).iter().zip(parts) {
             target.set_all(bytes);
         }
         Ok(())

@@ -5,11 +5,11 @@ use crate::ffi::Properties;
 use crate::handle::{Handle, Kind, Ref, Table};
 use std::sync::Arc;
 use weft_khronos::*;
-use weft_runtime::{self as runtime, Error, Result, ensure};
+use weft_runtime::{self as runtime, Error, Result};
 
 pub struct Context {
     pub context: Arc<runtime::Context>,
-    pub device: DeviceId,
+    pub devices: Vec<DeviceId>,
     pub properties: Properties,
 }
 
@@ -53,9 +53,10 @@ pub enum Origin {
 }
 
 impl Context {
-    /// Checks that a device is the context's.
-    pub fn check_device(&self, device: DeviceId) -> Result {
-        ensure(device == self.device, CL_INVALID_DEVICE, "the device is not in the context")
+    /// Checks that a device is the context's, and gives its place there.
+    pub fn check_device(&self, device: DeviceId) -> Result<usize> {
+        let place = self.devices.iter().position(|own| *own == device);
+        place.ok_or(Error::new(CL_INVALID_DEVICE, "the device is not in the context"))
     }
 }
 

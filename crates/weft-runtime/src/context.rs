@@ -2,38 +2,73 @@
 
 use crate::callbacks::Destructors;
 use crate::svm::SharedMemory;
-use crate::{Error, Result, ensure};
-use std::sync::Arc;
+use crate::{Error, Result, ensure, lock};
+use std::sync::{Arc, Mutex};
 use weft_config::Log;
-use weft_device::{Device, DeviceError};
+use weft_device::{Device, DeviceError, Stream};
 use weft_khronos::*;
 
 /// Receives the cause of each failure that an error code cannot convey.
 pub type Notify = Box<dyn Fn(&str) + Send + Sync>;
 
-/// A device and the objects that belong with it.
-///
-/// With one device nothing can be stale. Memory reaches a command only through
-/// `Memory::region` and `SharedMemory::find`, so those are where several devices' copies are to
-/// be kept coherent.
+/// Devices and the objects that belong with them. A device is named by its place in the list.
 pub struct Context {
-    device: Arc<dyn Device>,
+    pub(crate) devices: Arc<Devices>,
+    /// For each device, the stream that moves memory on behalf of other devices' commands.
+    movers: Mutex<Vec<Option<Arc<dyn Stream>>>>,
+    pub(crate) planning: Mutex<()>,
     log: Log,
     notify: Option<Notify>,
     pub(crate) shared: SharedMemory,
     destructors: Destructors,
 }
 
+pub(crate) struct Devices {
+    pub(crate) all: Vec<Arc<dyn Device>>,
+    /// The device whose storage is the host's copy.
+    pub(crate) home: Option<usize>,
+}
+
 impl Context {
-    /// Makes a context.
+    /// Makes a context of one device.
     pub fn new(device: Arc<dyn Device>, log: Log, notify: Option<Notify>) -> Arc<Self> {
-        let (shared, destructors) = Default::default();
-        Arc::new(Self { device, log, notify, shared, destructors })
+        Self::with_devices(vec![device], log, notify)
     }
 
-    /// The context's device.
+    /// Makes a context of one or more different devices.
+    pub fn with_devices(all: Vec<Arc<dyn Device>>, log: Log, notify: Option<Notify>) -> Arc<Self> {
+        let (shared, destructors, planning) = Default::default();
+        let movers = Mutex::new(vec![None; all.len()]);
+        let home = all.iter().position(|device| device.info().host_memory);
+        let devices = Arc::new(Devices { all, home });
+        Arc::new(Self { devices, movers, planning, log, notify, shared, destructors })
+    }
+
+    /// The context's first device.
     pub fn device(&self) -> &Arc<dyn Device> {
-        &self.device
+        &self.devices.all[0]
+    }
+
+    /// The context's devices.
+    pub fn devices(&self) -> &[Arc<dyn Device>] {
+        &self.devices.all
+    }
+
+    /// Whether a memory object can have several copies, and so be stale somewhere.
+    pub(crate) fn replicates(&self) -> bool {
+        self.devices.all.len() > 1 || self.devices.home.is_none()
+    }
+
+    /// The largest object that any of the devices takes.
+    pub(crate) fn max_allocation(&self) -> u64 {
+        self.devices().iter().map(|device| device.info().max_allocation).max().unwrap_or(0)
+    }
+
+    pub(crate) fn mover(&self, device: usize) -> std::result::Result<Arc<dyn Stream>, DeviceError> {
+        match &mut lock(&self.movers)[device] {
+            Some(stream) => Ok(stream.clone()),
+            none => Ok(none.insert(self.devices()[device].stream()?.into()).clone()),
+        }
     }
 
     /// Adds a call to make when the context and all its objects have gone.

@@ -7,7 +7,7 @@ use crate::{Context, Error, Memory, Result, ensure, fail, lock, now};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64};
 use std::sync::{Arc, Condvar, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use weft_device::{DeviceError, Outcome, Progress, Ticket};
 use weft_khronos::*;
 
@@ -162,23 +162,30 @@ impl Event {
         }
     }
 
-    /// The status at which commands that wait for this event can go to the device: it orders its
-    /// own commands, but knows nothing of user events.
-    fn passable_at(&self) -> cl_int {
-        if self.line().is_some() { CL_SUBMITTED } else { CL_COMPLETE }
+    /// The status at which commands that wait for this event can go to `device`: it orders its
+    /// own commands, but knows nothing of user events or of other devices.
+    fn passable_at(&self, device: usize) -> cl_int {
+        let own = self.line().is_some_and(|line| line.device == device);
+        if own { CL_SUBMITTED } else { CL_COMPLETE }
     }
 
-    /// Whether a command that waits for this event must be held back from the device.
-    pub(crate) fn holds_back(&self) -> bool {
-        self.status() > self.passable_at()
+    /// Whether a command that waits for this event must be held back from `device`.
+    pub(crate) fn holds_back(&self, device: usize) -> bool {
+        self.status() > self.passable_at(device)
     }
 
     /// Releases `held` once this event no longer holds it back.
-    pub(crate) fn hold(&self, held: Arc<Held>) {
-        let watcher = Watcher { status: self.passable_at(), action: Action::Release(held) };
+    pub(crate) fn hold(&self, held: Arc<Held>, device: usize) {
+        let watcher = Watcher { status: self.passable_at(device), action: Action::Release(held) };
         if let Some(watcher) = self.watch(watcher) {
             self.tell(watcher);
         }
+    }
+
+    /// Keeps `object` until the event has ended.
+    pub(crate) fn keep(&self, object: impl Send + 'static) {
+        let action = Action::Call(Box::new(move |_| drop(object)));
+        self.watch(Watcher { status: CL_COMPLETE, action });
     }
 
     /// Keeps a watcher, or gives it back if its status has been reached.
@@ -219,8 +226,9 @@ impl Event {
         self.stamp(1);
     }
 
+    /// Sets a time, unless the device has.
     fn stamp(&self, index: usize) {
-        if let Some(times) = &self.times {
+        if let Some(times) = self.times.as_ref().filter(|times| times[index].load(Relaxed) == 0) {
             times[index].store(now(), Relaxed);
         }
     }
@@ -230,6 +238,15 @@ impl Progress for Event {
     fn start(&self) {
         self.stamp(2);
         self.advance(CL_RUNNING);
+    }
+
+    fn ran(&self, start: Instant, end: Instant) {
+        if let Some(times) = &self.times {
+            // Clocks on two machines never quite agree, but the duration is the device's own.
+            let begun = crate::clock::at(start).max(times[1].load(Relaxed));
+            times[2].store(begun, Relaxed);
+            times[3].store(begun + (end - start).as_nanos() as u64, Relaxed);
+        }
     }
 
     fn end(&self, outcome: Outcome) {

@@ -1,6 +1,7 @@
 //! Holds back the commands that a device cannot yet be given.
 
 use crate::Event;
+use crate::coherence::{self, Touch};
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::mem::ManuallyDrop;
@@ -13,6 +14,8 @@ pub(crate) struct Pending {
     pub(crate) event: Arc<Event>,
     pub(crate) command: Command,
     pub(crate) waits: Vec<Arc<Event>>,
+    /// The memory that has yet to be brought where the command needs it.
+    pub(crate) touches: Vec<Touch>,
 }
 
 /// A command that is held back. Each event in its way has a reference, and whoever lets go of
@@ -23,17 +26,37 @@ impl Pending {
     /// Submits the command now, or when nothing holds it back. `awaited` says that the caller
     /// will wait for it.
     pub(crate) fn schedule(self, awaited: bool) {
-        let blockers: Vec<_> = self.waits.iter().filter(|e| e.holds_back()).cloned().collect();
+        let device = self.event.line().map_or(0, |line| line.device);
+        let blockers = self.waits.iter().filter(|wait| wait.holds_back(device));
+        let blockers: Vec<_> = blockers.cloned().collect();
         if blockers.is_empty() {
             return self.submit(awaited);
         }
         let held = Arc::new(Held(Mutex::new(self)));
-        blockers.iter().for_each(|blocker| blocker.hold(held.clone()));
+        blockers.iter().for_each(|blocker| blocker.hold(held.clone(), device));
         release(held);
     }
 
+    /// Has the command's memory brought to it, and schedules it behind those moves.
+    #[cold]
+    fn gather(mut self, awaited: bool) {
+        let event = self.event.clone();
+        let Some(line) = event.line() else { return };
+        let doomed = self.waits.iter().any(|wait| wait.status() < CL_COMPLETE);
+        let outcome = if doomed { Ok(()) } else { coherence::prepare(&mut self, line) };
+        if doomed || outcome.is_err() {
+            (self.command, self.touches) = (Command::Marker, Vec::new());
+        }
+        // It still takes its turn, and ends only after the moves that were planned for it.
+        self.waits.extend(outcome.err().map(|error| line.failed(error)));
+        self.schedule(awaited);
+    }
+
     fn submit(self, awaited: bool) {
-        let Self { event, command, waits } = self;
+        if !self.touches.is_empty() {
+            return self.gather(awaited);
+        }
+        let Self { event, command, waits, .. } = self;
         let open = waits.into_iter().filter(|wait| wait.status() != CL_COMPLETE);
         let waits = open.map(|wait| Ticket::new(wait)).collect();
         let task = Task { command, waits, completion: Completion::new(event.clone()) };

@@ -1,19 +1,20 @@
 //! Kernel objects and their arguments.
 
+use crate::coherence::Access;
 use crate::program::Executable;
 use crate::{Context, Error, Memory, Queue, Result, Sampler, Shape, ensure, fail, lock};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, Weak};
 use weft_device::{Arg, Command, Launch};
 use weft_kernel::image;
-use weft_kernel::range::NdRange;
 use weft_kernel::signature::{ImageAccess, KernelInfo, Param, ParamKind};
 use weft_khronos::*;
 
 /// A kernel and the arguments set so far.
 pub struct Kernel {
-    executable: Arc<Executable>,
-    index: usize,
+    /// For each device that it was built for, the program and the kernel's place in it. All
+    /// have parameters of the same kinds.
+    builds: Vec<(Arc<Executable>, usize)>,
     /// Where each value parameter lies in [`Arguments::values`].
     ranges: Vec<Range<usize>>,
     arguments: Mutex<Arguments>,
@@ -56,7 +57,8 @@ enum Slot {
 }
 
 impl Kernel {
-    pub(crate) fn new(context: Arc<Context>, executable: Arc<Executable>, index: usize) -> Self {
+    pub(crate) fn new(context: Arc<Context>, builds: Vec<(Arc<Executable>, usize)>) -> Self {
+        let (executable, index) = (&builds[0].0, builds[0].1);
         let mut end = 0;
         let place = |param: &Param| {
             let start = end;
@@ -68,7 +70,7 @@ impl Kernel {
         let ranges: Vec<_> = executable.built.kernels[index].params.iter().map(place).collect();
         let slots = vec![Slot::Unset; ranges.len()];
         let arguments = Mutex::new(Arguments { slots, values: vec![0; end], indirect: false });
-        Self { executable, index, ranges, arguments, context }
+        Self { builds, ranges, arguments, context }
     }
 
     pub(crate) fn context(&self) -> &Context {
@@ -77,12 +79,22 @@ impl Kernel {
 
     /// The kernel's signature and needs.
     pub fn info(&self) -> &KernelInfo {
-        &self.executable.built.kernels[self.index]
+        let (executable, index) = &self.builds[0];
+        &executable.built.kernels[*index]
     }
 
-    /// The kernel on its device.
+    /// The kernel's needs on one of the context's devices, and the kernel there.
+    pub fn on(&self, device: usize) -> Result<(&KernelInfo, &Arc<dyn weft_device::Kernel>)> {
+        let unbuilt = Error::new(CL_INVALID_PROGRAM_EXECUTABLE, "it was not built for the device");
+        let mut builds = self.builds.iter();
+        let (executable, index) = builds.find(|(e, _)| e.device == device).ok_or(unbuilt)?;
+        Ok((&executable.built.kernels[*index], &executable.kernels[*index]))
+    }
+
+    /// The kernel on its first device.
     pub fn loaded(&self) -> &Arc<dyn weft_device::Kernel> {
-        &self.executable.kernels[self.index]
+        let (executable, index) = &self.builds[0];
+        &executable.kernels[*index]
     }
 
     /// One parameter.
@@ -142,11 +154,16 @@ impl Kernel {
 
     /// The local memory that a group needs, with the `local` arguments set so far.
     pub fn local_bytes(&self) -> u64 {
-        self.local_bytes_with(&lock(&self.arguments))
+        self.local_bytes_of(self.info())
     }
 
-    fn local_bytes_with(&self, arguments: &Arguments) -> u64 {
-        arguments.slots.iter().fold(self.info().local_bytes, |total, slot| match slot {
+    /// The same, on the device that gave `info`.
+    pub fn local_bytes_of(&self, info: &KernelInfo) -> u64 {
+        Self::local_bytes_with(info, &lock(&self.arguments))
+    }
+
+    fn local_bytes_with(info: &KernelInfo, arguments: &Arguments) -> u64 {
+        arguments.slots.iter().fold(info.local_bytes, |total, slot| match slot {
             Slot::Local(size) => total.saturating_add(*size as u64),
             _ => total,
         })
@@ -155,19 +172,43 @@ impl Kernel {
     /// The local size that a launch of `shape` would get.
     pub fn suggest_local(&self, queue: &Queue, shape: &Shape) -> Result<[u32; 3]> {
         queue.context().admit(&self.context)?;
-        let range = self.range(shape)?;
+        let (info, loaded) = self.on(queue.device())?;
+        let range =
+            shape.resolve(self.context.devices()[queue.device()].info(), info, &**loaded)?;
         let range = range.ok_or(Error::new(CL_INVALID_GLOBAL_WORK_SIZE, "the range is empty"))?;
-        self.launch(shape)?;
+        self.launch(queue, shape)?;
         Ok(range.local)
     }
 
-    fn range(&self, shape: &Shape) -> Result<Option<NdRange>> {
-        shape.resolve(self.context.device().info(), self.info(), &**self.loaded())
+    /// What a launch may do to each of the objects that it uses.
+    pub(crate) fn accesses<'a>(
+        &'a self,
+        args: &'a [Arg],
+        uses: &'a [Arc<Memory>],
+    ) -> impl Iterator<Item = (&'a Arc<Memory>, Access)> {
+        let params = self.info().params.iter().zip(args).filter(|(_, arg)| match arg {
+            Arg::Pointer { region, .. } => crate::coherence::is_replicated(&region.storage),
+            other => matches!(other, Arg::Image { .. }),
+        });
+        params.zip(uses).map(|((param, _), object)| {
+            // A kernel may cast `const` away, unless the pointer is `restrict` too.
+            let reads =
+                matches!(param.kind, ParamKind::Constant | ParamKind::Image(_, ImageAccess::Read))
+                    || param.is_const && param.is_restrict
+                    || object.flags() & CL_MEM_READ_ONLY != 0;
+            (object, if reads { Access::Read } else { Access::Update })
+        })
     }
 
     /// A launch with a snapshot of the arguments, and the memory objects that it uses.
-    pub(crate) fn launch(&self, shape: &Shape) -> Result<(Command, Vec<Arc<Memory>>)> {
-        let range = self.range(shape)?;
+    pub(crate) fn launch(
+        &self,
+        queue: &Queue,
+        shape: &Shape,
+    ) -> Result<(Command, Vec<Arc<Memory>>)> {
+        let (info, loaded) = self.on(queue.device())?;
+        let device = self.context.devices()[queue.device()].info();
+        let range = shape.resolve(device, info, &**loaded)?;
         // Declared ahead of the lock, so that no object's destructor can run under it.
         let mut uses = Vec::new();
         let arguments = lock(&self.arguments);
@@ -177,13 +218,16 @@ impl Kernel {
             args.push(self.snapshot(slot, bytes, &mut uses)?);
             indirect |= matches!(slot, Slot::Shared(_));
         }
-        let fits = self.local_bytes_with(&arguments) <= self.context.device().info().local_memory;
+        if indirect {
+            queue.check_host_memory()?;
+        }
+        let fits = Self::local_bytes_with(info, &arguments) <= device.local_memory;
         ensure(fits, CL_OUT_OF_RESOURCES, "the kernel needs more local memory than there is")?;
         let command = range.map_or(Command::Marker, |range| {
             Command::Launch(Launch {
-                kernel: self.loaded().clone(),
+                kernel: loaded.clone(),
                 range,
-                local_chosen: shape.local.is_none() && self.info().required_group.is_none(),
+                local_chosen: shape.local.is_none() && info.required_group.is_none(),
                 args,
                 values: arguments.values.clone(),
                 indirect: indirect || uses.iter().any(|object| object.is_shared()),
@@ -224,7 +268,7 @@ impl Clone for Kernel {
     /// A kernel with the same arguments, which can then be set apart.
     fn clone(&self) -> Self {
         let arguments = Mutex::new(lock(&self.arguments).clone());
-        Self { arguments, ..Self::new(self.context.clone(), self.executable.clone(), self.index) }
+        Self { arguments, ..Self::new(self.context.clone(), self.builds.clone()) }
     }
 }
 

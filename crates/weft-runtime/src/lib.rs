@@ -6,6 +6,7 @@
 
 mod callbacks;
 mod clock;
+mod coherence;
 mod context;
 mod enqueue;
 mod error;
@@ -26,7 +27,7 @@ pub use error::{Error, Result, ensure, fail};
 pub use event::{Event, UserEvent};
 pub use kernel::{Argument, Kernel};
 pub use memory::{BASE_ALIGNMENT, Image, ImageSpec, Memory, image_type};
-pub use program::{BuildState, Program};
+pub use program::{Build, BuildState, Program};
 pub use queue::{QUEUE_PROPERTIES, Queue};
 pub use sampler::Sampler;
 pub use shape::Shape;

@@ -1,12 +1,13 @@
 //! Command queues: what each command must wait for.
 
+use crate::coherence::{Site, Touch};
 use crate::hold::Pending;
 use crate::{Context, Error, Event, Memory, Result, ensure, lock};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
-use weft_device::{Command, DeviceError, Stream};
+use weft_device::{Command, DeviceError, Progress, Stream};
 use weft_khronos::*;
 
 /// The properties that a queue may have.
@@ -28,11 +29,13 @@ pub struct Queue {
 }
 
 /// The part of a queue that its events keep.
+#[derive(Clone)]
 pub(crate) struct Line {
     pub(crate) context: Arc<Context>,
-    pub(crate) stream: Box<dyn Stream>,
+    pub(crate) device: usize,
+    pub(crate) stream: Arc<dyn Stream>,
     /// The first failure on the device that the application has not been told of.
-    failure: Mutex<Option<Error>>,
+    failure: Arc<Mutex<Option<Error>>>,
 }
 
 /// How a command is ordered among the others in its queue.
@@ -56,16 +59,34 @@ struct Order {
 }
 
 impl Queue {
-    /// Makes a queue on the context's device.
+    /// Makes a queue on the context's first device.
     pub fn new(context: Arc<Context>, properties: cl_command_queue_properties) -> Result<Self> {
+        Self::on(context, 0, properties)
+    }
+
+    /// Makes a queue on one of the context's devices.
+    pub fn on(
+        context: Arc<Context>,
+        device: usize,
+        properties: cl_command_queue_properties,
+    ) -> Result<Self> {
         check_properties(properties)?;
-        let stream = context.device().stream().map_err(|error| context.report(error))?;
-        let line = Arc::new(Line { context, stream, failure: Mutex::default() });
+        let stream = context.devices()[device].stream().map_err(|e| context.report(e))?.into();
+        let line = Arc::new(Line { context, device, stream, failure: Arc::default() });
         Ok(Self { line, properties: properties.into(), order: Mutex::default() })
     }
 
     pub(crate) fn context(&self) -> &Arc<Context> {
         &self.line.context
+    }
+
+    /// The place of the queue's device in its context.
+    pub fn device(&self) -> usize {
+        self.line.device
+    }
+
+    pub(crate) fn site(&self) -> Site {
+        self.line.site()
     }
 
     /// `CL_QUEUE_PROPERTIES`
@@ -109,7 +130,7 @@ impl Queue {
     pub(crate) fn push(
         &self,
         event: &Arc<Event>,
-        command: Command,
+        (command, touches): (Command, Vec<Touch>),
         mut waits: Vec<Arc<Event>>,
         fence: Fence,
         blocking: bool,
@@ -117,8 +138,9 @@ impl Queue {
         let in_order = self.properties() & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
         let fence = if in_order { Fence { follows_all: true, precedes_all: true } } else { fence };
         let milestone = lock(&self.order).add(event, fence, &self.line, &mut waits);
-        Pending { event: event.clone(), command, waits }.schedule(blocking);
-        if let Some(milestone) = milestone.filter(|milestone| !milestone.holds_back()) {
+        Pending { event: event.clone(), command, waits, touches }.schedule(blocking);
+        if let Some(milestone) = milestone.filter(|milestone| !milestone.holds_back(self.device()))
+        {
             milestone.sleep(LONGEST_STALL);
         }
         if blocking {
@@ -167,6 +189,26 @@ impl Order {
 }
 
 impl Line {
+    /// Where the device's copies lie.
+    pub(crate) fn site(&self) -> Site {
+        let is_home = self.context.devices.home == Some(self.device);
+        if is_home { Site::Host } else { Site::Device(self.device) }
+    }
+
+    /// A line for work that `device` does for this one's commands, which share its failures.
+    pub(crate) fn beside(&self, device: usize) -> std::result::Result<Self, DeviceError> {
+        let own = device == self.device;
+        let stream = if own { self.stream.clone() } else { self.context.mover(device)? };
+        Ok(Self { context: self.context.clone(), device, stream, failure: self.failure.clone() })
+    }
+
+    /// An event that has ended with `error`, which is reported as a command's is.
+    pub(crate) fn failed(&self, error: DeviceError) -> Arc<Event> {
+        let event = Event::queued(Arc::new(self.clone()), CL_COMMAND_MARKER, Vec::new(), false);
+        event.end(Err(error));
+        event
+    }
+
     /// Reports a command's failure, and keeps it for the application's next blocking call.
     pub(crate) fn fail(&self, error: DeviceError) -> Error {
         let error = self.context.report(error);

@@ -35,11 +35,13 @@ impl Context {
         let valid = flags & !ACCESS == 0 && flags.count_ones() <= 1;
         ensure(valid, CL_INVALID_VALUE, "the flags are not those of coarse-grained memory")?;
         ensure(align == 0 || align.is_power_of_two(), CL_INVALID_VALUE, "bad alignment")?;
+        let absent = Error::new(CL_INVALID_OPERATION, "no device has shared virtual memory");
+        let device = &self.devices()[self.devices.home.ok_or(absent)?];
         let padded = size
             .checked_add(align.saturating_sub(BASE_ALIGNMENT))
-            .filter(|padded| size > 0 && *padded as u64 <= self.device().info().max_allocation)
+            .filter(|padded| size > 0 && *padded as u64 <= device.info().max_allocation)
             .ok_or(Error::new(CL_INVALID_BUFFER_SIZE, "the size is zero or too large"))?;
-        let storage = self.device().allocate(padded).map_err(|error| self.report(error))?;
+        let storage = device.allocate(padded).map_err(|error| self.report(error))?;
         let base = storage.host_address().map_err(|error| self.report(error))?.as_ptr();
         let start = base.addr().next_multiple_of(align.max(1)) - base.addr();
         lock(&self.shared.0).insert(base.addr() + start, Region { storage, start, size });

@@ -43,8 +43,8 @@ queries!(
         let context = context.get()?;
         match name {
             CL_CONTEXT_REFERENCE_COUNT => reply.value(context.count()),
-            CL_CONTEXT_NUM_DEVICES => reply.value(1_u32),
-            CL_CONTEXT_DEVICES => reply.value(context.device),
+            CL_CONTEXT_NUM_DEVICES => reply.value(context.devices.len() as u32),
+            CL_CONTEXT_DEVICES => reply.list(&context.devices),
             CL_CONTEXT_PROPERTIES => reply.list(&context.properties.0),
             _ => reply.unknown(),
         }
@@ -70,10 +70,10 @@ fn create(
     data: Address,
 ) -> Result<Handle<Context>> {
     check_callback(&callback, data)?;
-    devices.iter().try_for_each(|device| device.get().map(drop))?;
-    let device = *devices.first().ok_or(Error::new(CL_DEVICE_NOT_FOUND, "no such device"))?;
-    let one = devices.iter().all(|other| *other == device);
-    ensure(one, CL_DEVICE_NOT_AVAILABLE, "a context holds one device")?;
+    let is_first = |(index, id): &(usize, &DeviceId)| !devices[..*index].contains(id);
+    let devices: Vec<_> = devices.iter().enumerate().filter(is_first).map(|(_, id)| *id).collect();
+    let members = devices.iter().map(|device| device.get().cloned()).collect::<Result<_>>()?;
+    ensure(!devices.is_empty(), CL_DEVICE_NOT_FOUND, "no such device")?;
     driver::check_not_forked().map_err(|error| Error { code: CL_DEVICE_NOT_AVAILABLE, ..error })?;
     driver::watch_for_fork();
     let notify = callback.map(|callback| -> runtime::Notify {
@@ -82,6 +82,6 @@ fn create(
             callback(text.as_ptr().cast(), std::ptr::null(), 0, data);
         })
     });
-    let context = runtime::Context::new(device.get()?.clone(), driver::log(), notify);
-    Ok(Handle::new(Context { context, device, properties }))
+    let context = runtime::Context::with_devices(members, driver::log(), notify);
+    Ok(Handle::new(Context { context, devices, properties }))
 }

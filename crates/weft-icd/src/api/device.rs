@@ -94,14 +94,43 @@ fn type_of(info: &DeviceInfo) -> cl_device_type {
     }
 }
 
-fn extensions() -> Vec<&'static str> {
-    [API_EXTENSIONS, &["cl_khr_image2d_from_buffer"], language::EXTENSIONS].concat()
+fn has_images(info: &DeviceInfo) -> bool {
+    !info.images.formats.is_empty()
+}
+
+/// Whether the device's compiler has a language extension that Weft's has.
+fn offers(info: &DeviceInfo, extension: &str) -> bool {
+    info.foreign.as_ref().is_none_or(|foreign| foreign.extensions.iter().any(|e| e == extension))
+}
+
+fn extensions(info: &DeviceInfo) -> Vec<&'static str> {
+    let images = has_images(info).then_some("cl_khr_image2d_from_buffer");
+    let language = language::EXTENSIONS.iter().copied().filter(|name| offers(info, name));
+    API_EXTENSIONS.iter().copied().chain(images).chain(language).collect()
+}
+
+/// Of another driver, only the features that follow from its other properties are known.
+fn features(info: &DeviceInfo) -> Vec<&'static str> {
+    let has = |feature: &&str| match *feature {
+        "__opencl_c_int64" => true,
+        "__opencl_c_fp64" => offers(info, "cl_khr_fp64"),
+        "__opencl_c_images" => has_images(info),
+        "__opencl_c_3d_image_writes" => offers(info, "cl_khr_3d_image_writes"),
+        _ => info.foreign.is_none(),
+    };
+    language::FEATURES.iter().copied().filter(has).collect()
 }
 
 fn uint(info: &DeviceInfo, name: cl_device_info) -> Option<u32> {
     let preferred = |size: u32| (info.vectors.preferred / size).clamp(1, 16);
     let native = |size: u32| (info.vectors.native / size).clamp(1, 16);
     Some(match name {
+        CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS if info.foreign.is_some() => 0,
+        CL_DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE | CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE
+            if !offers(info, "cl_khr_fp64") =>
+        {
+            0
+        }
         CL_DEVICE_VENDOR_ID => info.vendor_id,
         CL_DEVICE_NUMERIC_VERSION => version(3, 0),
         CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => version(1, 2),
@@ -155,13 +184,13 @@ fn uint(info: &DeviceInfo, name: cl_device_info) -> Option<u32> {
 fn boolean(info: &DeviceInfo, name: cl_device_info) -> Option<bool> {
     Some(match name {
         CL_DEVICE_AVAILABLE => driver::check_not_forked().is_ok(),
-        CL_DEVICE_HOST_UNIFIED_MEMORY => info.kind == DeviceKind::Cpu,
+        CL_DEVICE_HOST_UNIFIED_MEMORY => info.host_memory,
         CL_DEVICE_ENDIAN_LITTLE => cfg!(target_endian = "little"),
-        CL_DEVICE_IMAGE_SUPPORT
-        | CL_DEVICE_COMPILER_AVAILABLE
+        CL_DEVICE_IMAGE_SUPPORT => has_images(info),
+        CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT => info.foreign.is_none(),
+        CL_DEVICE_COMPILER_AVAILABLE
         | CL_DEVICE_LINKER_AVAILABLE
-        | CL_DEVICE_PREFERRED_INTEROP_USER_SYNC
-        | CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT => true,
+        | CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => true,
         CL_DEVICE_ERROR_CORRECTION_SUPPORT
         | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS
         | CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT
@@ -172,7 +201,17 @@ fn boolean(info: &DeviceInfo, name: cl_device_info) -> Option<bool> {
 }
 
 fn ulong(info: &DeviceInfo, name: cl_device_info) -> Option<u64> {
+    let foreign = info.foreign.is_some();
+    let least_atomics = CL_DEVICE_ATOMIC_ORDER_RELAXED | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP;
     Some(match name {
+        CL_DEVICE_SINGLE_FP_CONFIG if foreign => CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST,
+        CL_DEVICE_DOUBLE_FP_CONFIG if !offers(info, "cl_khr_fp64") => 0,
+        CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES if foreign => least_atomics,
+        CL_DEVICE_ATOMIC_FENCE_CAPABILITIES if foreign => {
+            least_atomics | CL_DEVICE_ATOMIC_ORDER_ACQ_REL
+        }
+        CL_DEVICE_EXECUTION_CAPABILITIES if !info.host_memory => CL_EXEC_KERNEL,
+        CL_DEVICE_SVM_CAPABILITIES if !info.host_memory => 0,
         CL_DEVICE_TYPE => type_of(info),
         CL_DEVICE_GLOBAL_MEM_SIZE => info.global_memory,
         CL_DEVICE_MAX_MEM_ALLOC_SIZE => info.max_allocation,
@@ -223,7 +262,7 @@ fn text(info: &DeviceInfo, name: cl_device_info) -> Option<String> {
         CL_DEVICE_VERSION => VERSION,
         // This query names the newest version that is compatible with all before it.
         CL_DEVICE_OPENCL_C_VERSION => "OpenCL C 1.2 Weft",
-        CL_DEVICE_EXTENSIONS => &extensions().join(" "),
+        CL_DEVICE_EXTENSIONS => &extensions(info).join(" "),
         CL_DEVICE_IL_VERSION | CL_DEVICE_BUILT_IN_KERNELS => "",
         // No version has been passed.
         CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => "v0000-01-01-00",
@@ -239,9 +278,9 @@ fn list(reply: Reply, info: &DeviceInfo, name: cl_device_info) -> Result {
         CL_DEVICE_MAX_WORK_ITEM_SIZES => reply.value(info.max_group_extent.map(|n| n as usize)),
         CL_DEVICE_PARTITION_PROPERTIES | CL_DEVICE_PARTITION_TYPE => reply.value(0_isize),
         CL_DEVICE_EXTENSIONS_WITH_VERSION => {
-            reply.list(&with_version(&extensions(), version(1, 0)))
+            reply.list(&with_version(&extensions(info), version(1, 0)))
         }
-        CL_DEVICE_OPENCL_C_FEATURES => reply.list(&with_version(language::FEATURES, version(3, 0))),
+        CL_DEVICE_OPENCL_C_FEATURES => reply.list(&with_version(&features(info), version(3, 0))),
         CL_DEVICE_OPENCL_C_ALL_VERSIONS => {
             let versions = [version(1, 0), version(1, 1), version(1, 2), version(3, 0)];
             reply.value(versions.map(|version| NameVersion::new("OpenCL C", version)))

@@ -148,7 +148,7 @@ calls!(
         formats: Out<ImageFormat>,
         count: Out<u32>,
     ) -> Result {
-        formats.set_list(room, count, context.get()?.context.image_formats(flags, object_type)?)
+        formats.set_list(room, count, &context.get()?.context.image_formats(flags, object_type)?)
     }
 );
 

@@ -128,10 +128,12 @@ queries!(
         name: cl_kernel_work_group_info,
     ) -> Result {
         let object = kernel.get()?;
-        if !device.is_null() {
-            object.program.context.check_device(device)?;
-        }
-        let (info, loaded) = (object.kernel.info(), object.kernel.loaded());
+        let device = match object.program.program.builds() {
+            [only] if device.is_null() => only.device(),
+            _ => object.program.context.check_device(device)?,
+        };
+        let built = object.kernel.on(device);
+        let (info, loaded) = built.map_err(|error| Error { code: CL_INVALID_DEVICE, ..error })?;
         match name {
             CL_KERNEL_WORK_GROUP_SIZE => reply.value(loaded.max_group_items() as usize),
             CL_KERNEL_COMPILE_WORK_GROUP_SIZE => {
@@ -140,7 +142,7 @@ queries!(
             CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
                 reply.value(loaded.preferred_multiple() as usize)
             }
-            CL_KERNEL_LOCAL_MEM_SIZE => reply.value(object.kernel.local_bytes()),
+            CL_KERNEL_LOCAL_MEM_SIZE => reply.value(object.kernel.local_bytes_of(info)),
             CL_KERNEL_PRIVATE_MEM_SIZE => reply.value(info.private_bytes),
             _ => reply.unknown(),
         }

@@ -37,14 +37,16 @@ creators!(
         statuses: Out<cl_int>,
     ) -> Result<Handle<Program>> {
         let context = context.get()?;
-        check_devices(&context, devices.non_empty(count)?)?;
+        let devices = check_devices(&context, devices.non_empty(count)?)?;
         let binaries = binaries.list(count)?.iter().zip(lengths.list(count)?);
-        let load = |bytes: &[u8]| runtime::Program::from_binary(context.context.clone(), bytes);
-        let loaded: Vec<_> = binaries.map(|(binary, length)| load(binary.slice(*length))).collect();
+        let loaded = binaries.zip(devices).map(|((binary, length), device)| {
+            runtime::Build::from_binary(context.context.clone(), device, binary.slice(*length))
+        });
+        let loaded: Vec<_> = loaded.collect();
         let code = |result: &Result<_>| result.as_ref().map_or_else(|e| e.code, |_| CL_SUCCESS);
         statuses.set_all(&loaded.iter().map(code).collect::<Vec<_>>());
-        // Every entry is for the context's one device.
-        let program = loaded.into_iter().collect::<Result<Vec<_>>>()?.swap_remove(0);
+        let builds = loaded.into_iter().collect::<Result<_>>()?;
+        let program = runtime::Program::from_builds(context.context.clone(), builds)?;
         Ok(Handle::new(Program { program, context }))
     }
 );
@@ -59,9 +61,10 @@ calls!(
         data: Address,
     ) -> Result {
         let object = program.get()?;
-        check_devices(&object.context, devices.list(count)?)?;
+        let devices = check_devices(&object.context, devices.list(count)?)?;
         check_callback(&callback, data)?;
-        notify(object.program.build(driver::builder(), options.text()), program, callback, data)
+        let outcome = object.program.build_for(&devices, driver::builder(), options.text());
+        notify(outcome, program, callback, data)
     }
 
     fn clCompileProgram(
@@ -76,14 +79,15 @@ calls!(
         data: Address,
     ) -> Result {
         let object = program.get()?;
-        check_devices(&object.context, devices.list(count)?)?;
+        let devices = check_devices(&object.context, devices.list(count)?)?;
         check_callback(&callback, data)?;
         let names = names.list(header_count)?;
         let texts = programs(headers.list(header_count)?)?;
         let pairs = names.iter().zip(&texts);
         let headers = pairs.map(|(name, text)| Ok((name.required_text()?, &text.program)));
         let headers = headers.collect::<Result<Vec<_>>>()?;
-        let outcome = object.program.compile(driver::builder(), options.text(), &headers);
+        let outcome =
+            object.program.compile_for(&devices, driver::builder(), options.text(), &headers);
         notify(outcome, program, callback, data)
     }
 );
@@ -104,20 +108,21 @@ pub(crate) extern "C" fn clLinkProgram(
     let mut linked = Handle::default();
     status.set(entry::status("clLinkProgram", || {
         let context = context.get()?;
-        check_devices(&context, devices.list(count)?)?;
+        let devices = check_devices(&context, devices.list(count)?)?;
         check_callback(&callback, data)?;
         let inputs = programs(inputs.list(input_count)?)?;
         let inputs: Vec<_> = inputs.iter().map(|input| &input.program).collect();
         let (owner, builder) = (context.context.clone(), driver::builder());
-        let (program, outcome) = runtime::Program::link(owner, builder, options.text(), &inputs)?;
+        let (program, outcome) =
+            runtime::Program::link_for(&devices, owner, builder, options.text(), &inputs)?;
         linked = Handle::new(Program { program, context });
         notify(outcome, linked, callback, data)
     }));
     linked
 }
 
-pub fn check_devices(context: &Context, devices: &[DeviceId]) -> Result {
-    devices.iter().try_for_each(|device| context.check_device(*device))
+pub fn check_devices(context: &Context, devices: &[DeviceId]) -> Result<Vec<usize>> {
+    devices.iter().map(|device| context.check_device(*device)).collect()
 }
 
 fn programs(handles: &[Handle<Program>]) -> Result<Vec<Ref<Program>>> {
@@ -137,15 +142,23 @@ queries!(
     fn clGetProgramInfo(reply: Reply, program: Handle<Program>, name: cl_program_info) -> Result {
         let object = program.get()?;
         let program = &object.program;
+        let builds = program.builds().iter();
         match name {
             CL_PROGRAM_REFERENCE_COUNT => reply.value(object.count()),
             CL_PROGRAM_CONTEXT => reply.value(object.context.handle()),
-            CL_PROGRAM_NUM_DEVICES => reply.value(1_u32),
-            CL_PROGRAM_DEVICES => reply.value(object.context.device),
+            CL_PROGRAM_NUM_DEVICES => reply.value(builds.len() as u32),
+            CL_PROGRAM_DEVICES => {
+                let devices = builds.map(|build| object.context.devices[build.device()]);
+                reply.list(&devices.collect::<Vec<_>>())
+            }
             CL_PROGRAM_SOURCE => reply.text(program.source().unwrap_or_default()),
             CL_PROGRAM_IL => reply.list::<u8>(&[]),
-            CL_PROGRAM_BINARY_SIZES => reply.value(program.binary().len()),
-            CL_PROGRAM_BINARIES => reply.through_pointer(&program.binary()),
+            CL_PROGRAM_BINARY_SIZES => {
+                reply.list(&builds.map(|build| build.binary().len()).collect::<Vec<_>>())
+            }
+            CL_PROGRAM_BINARIES => {
+                reply.through_pointers(&builds.map(runtime::Build::binary).collect::<Vec<_>>())
+            }
             CL_PROGRAM_NUM_KERNELS => reply.value(program.kernels()?.len()),
             CL_PROGRAM_KERNEL_NAMES => {
                 let kernels = program.kernels()?;
@@ -166,13 +179,13 @@ queries!(
         name: cl_program_build_info,
     ) -> Result {
         let object = program.get()?;
-        object.context.check_device(device)?;
-        let state = object.program.build_state();
+        let build = object.program.on(object.context.check_device(device)?)?;
+        let state = build.state();
         match name {
             CL_PROGRAM_BUILD_STATUS => reply.value(state.status),
             CL_PROGRAM_BUILD_OPTIONS => reply.text(state.options),
             CL_PROGRAM_BUILD_LOG => reply.text(state.log),
-            CL_PROGRAM_BINARY_TYPE => reply.value(object.program.binary_type()),
+            CL_PROGRAM_BINARY_TYPE => reply.value(build.binary_type()),
             CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE => reply.value(0_usize),
             _ => reply.unknown(),
         }

@@ -33,8 +33,8 @@ fn create(
     flags: cl_command_queue_properties,
     properties: Properties,
 ) -> Result<Handle<Queue>> {
-    context.check_device(device)?;
-    let queue = runtime::Queue::new(context.context.clone(), flags)?;
+    let device = context.check_device(device)?;
+    let queue = runtime::Queue::on(context.context.clone(), device, flags)?;
     Ok(Handle::new(Queue { queue, context, properties }))
 }
 
@@ -43,7 +43,7 @@ queries!(
         let queue = queue.get()?;
         match name {
             CL_QUEUE_CONTEXT => reply.value(queue.context.handle()),
-            CL_QUEUE_DEVICE => reply.value(queue.context.device),
+            CL_QUEUE_DEVICE => reply.value(queue.context.devices[queue.queue.device()]),
             CL_QUEUE_REFERENCE_COUNT => reply.value(queue.count()),
             CL_QUEUE_PROPERTIES => reply.value(queue.queue.properties()),
             CL_QUEUE_PROPERTIES_ARRAY => reply.list(&queue.properties.0),

@@ -1,8 +1,11 @@
-//! Maps. The device's memory is the host's, so a map copies nothing and only takes its turn.
+//! Maps. A map takes its turn, and makes the host's copy current if there are others.
 
 use super::Enqueue;
 use super::image::Corner;
+use super::rect::Side;
+use crate::coherence::{Access, Site};
 use crate::{Event, Memory, Result, ensure};
+use std::ops::Range;
 use std::sync::Arc;
 use weft_device::Command;
 use weft_khronos::*;
@@ -29,7 +32,7 @@ impl Enqueue<'_> {
         self.admit_buffer(buffer)?;
         ensure(size > 0, CL_INVALID_VALUE, "the size is zero")?;
         buffer.check_range(offset, size)?;
-        self.map(CL_COMMAND_MAP_BUFFER, buffer, flags, offset)
+        self.map(CL_COMMAND_MAP_BUFFER, buffer, flags, offset..offset + size, true)
     }
 
     /// Maps a region of an image.
@@ -40,31 +43,40 @@ impl Enqueue<'_> {
         flags: cl_map_flags,
     ) -> Result<(ImageMap, Arc<Event>)> {
         let (object, image) = (corner.0, corner.0.as_image()?);
-        let offset = self.image_side(corner, region)?.0.place.offset - object.region().start;
-        let (address, event) = self.map(CL_COMMAND_MAP_IMAGE, object, flags, offset)?;
+        let (Side { place, .. }, extent) = self.image_side(corner, region)?;
+        let offset = place.offset - object.region().start;
+        let (part, dense) = (offset..offset + place.span(extent), place.is_dense(extent));
+        let (address, event) = self.map(CL_COMMAND_MAP_IMAGE, object, flags, part, dense)?;
         let slice_pitch = image.is_layered().then_some(image.slice_pitch);
         Ok((ImageMap { address, row_pitch: image.row_pitch, slice_pitch }, event))
     }
 
     /// Ends one mapping of an object.
-    pub fn unmap(self, object: &Arc<Memory>, address: usize) -> Result<Arc<Event>> {
+    pub fn unmap(mut self, object: &Arc<Memory>, address: usize) -> Result<Arc<Event>> {
         self.admit(object)?;
-        object.remove_map(address)?;
+        if let Some(written) = object.remove_map(address)? {
+            self.touch(object, written, Access::Update, Site::Host);
+        }
         self.submit(CL_COMMAND_UNMAP_MEM_OBJECT, Command::Marker, vec![object.clone()])
     }
 
+    /// `dense` says that the mapping covers every byte of `part`.
     fn map(
-        self,
+        mut self,
         kind: cl_command_type,
         object: &Arc<Memory>,
         flags: cl_map_flags,
-        offset: usize,
+        part: Range<usize>,
+        dense: bool,
     ) -> Result<(*mut u8, Arc<Event>)> {
         check_map_flags(flags)?;
         object.check_host_access(flags & CL_MAP_READ != 0, flags & !CL_MAP_READ != 0)?;
-        let address = object.address()?.wrapping_add(offset);
+        let address = object.address()?.wrapping_add(part.start);
+        let replaced = dense && flags == CL_MAP_WRITE_INVALIDATE_REGION;
+        let access = if replaced { Access::Replace } else { Access::Read };
+        self.touch(object, part.clone(), access, Site::Host);
         let event = self.submit(kind, Command::Marker, vec![object.clone()])?;
-        object.add_map(address.addr());
+        object.add_map(address.addr(), (flags != CL_MAP_READ).then_some(part));
         Ok((address, event))
     }
 }

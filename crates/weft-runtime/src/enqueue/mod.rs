@@ -9,9 +9,11 @@ mod svm;
 pub use map::ImageMap;
 pub use rect::Rect;
 
+use crate::coherence::{Access, Site, Touch};
 use crate::queue::Fence;
 use crate::{Event, Kernel, Memory, Queue, Result, Shape, ensure};
 use rect::Side;
+use std::ops::Range;
 use std::sync::Arc;
 use weft_device::Command;
 use weft_khronos::*;
@@ -38,14 +40,21 @@ pub struct Enqueue<'a> {
     waits: Vec<Arc<Event>>,
     fence: Fence,
     blocking: bool,
+    touches: Vec<Touch>,
 }
 
 impl Queue {
+    /// Checks that the device can run host functions and use shared virtual memory.
+    pub(crate) fn check_host_memory(&self) -> Result {
+        let shares = self.site() == Site::Host;
+        ensure(shares, CL_INVALID_OPERATION, "the device does not share the host's memory")
+    }
+
     /// Begins a command that waits for `waits`.
     pub fn after(&self, waits: Vec<Arc<Event>>) -> Result<Enqueue<'_>> {
         waits.iter().try_for_each(|wait| self.context().admit(wait.context()))?;
         let fence = Fence { follows_all: false, precedes_all: false };
-        Ok(Enqueue { queue: self, waits, fence, blocking: false })
+        Ok(Enqueue { queue: self, waits, fence, blocking: false, touches: Vec::new() })
     }
 }
 
@@ -81,35 +90,52 @@ impl Enqueue<'_> {
         self.launch_as(CL_COMMAND_TASK, kernel, &shape)
     }
 
-    fn launch_as(self, kind: u32, kernel: &Kernel, shape: &Shape) -> Result<Arc<Event>> {
+    fn launch_as(mut self, kind: u32, kernel: &Kernel, shape: &Shape) -> Result<Arc<Event>> {
         self.queue.context().admit(kernel.context())?;
-        let (command, uses) = kernel.launch(shape)?;
+        let (command, uses) = kernel.launch(self.queue, shape)?;
+        if let (true, Command::Launch(launch)) = (self.queue.context().replicates(), &command) {
+            for (object, access) in kernel.accesses(&launch.args, &uses) {
+                self.touch(object, 0..object.size(), access, self.queue.site());
+            }
+        }
         self.submit(kind, command, uses)
     }
 
     /// Calls a host function with the address of each buffer.
     pub fn native(
-        self,
+        mut self,
         buffers: Vec<Arc<Memory>>,
         call: impl FnOnce(Vec<usize>) + Send + 'static,
     ) -> Result<Arc<Event>> {
+        self.queue.check_host_memory()?;
         let addresses = buffers.iter().map(|buffer| {
             self.admit_buffer(buffer)?;
             Ok(buffer.address()?.expose_provenance())
         });
         let addresses = addresses.collect::<Result<_>>()?;
+        buffers.iter().for_each(|b| self.touch(b, 0..b.size(), Access::Update, Site::Host));
         self.submit(CL_COMMAND_NATIVE_KERNEL, Command::Call(Box::new(|| call(addresses))), buffers)
     }
 
-    /// Moves memory objects to the queue's device or to the host, which share their memory.
+    /// Moves memory objects to the queue's device or to the host.
     pub fn migrate(
-        self,
+        mut self,
         objects: Vec<Arc<Memory>>,
         flags: cl_mem_migration_flags,
     ) -> Result<Arc<Event>> {
         check_migration(objects.len(), flags)?;
         objects.iter().try_for_each(|object| self.admit(object))?;
+        let has = |flag| flags & flag != 0;
+        let site = if has(CL_MIGRATE_MEM_OBJECT_HOST) { Site::Host } else { self.queue.site() };
+        let undefined = has(CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED);
+        let access = if undefined { Access::Replace } else { Access::Read };
+        objects.iter().for_each(|object| self.touch(object, 0..object.size(), access, site));
         self.submit(CL_COMMAND_MIGRATE_MEM_OBJECTS, Command::Marker, objects)
+    }
+
+    /// Notes that the command needs part of an object at `site`.
+    fn touch(&mut self, object: &Memory, part: Range<usize>, access: Access, site: Site) {
+        self.touches.extend(Touch::of(object, part, access, site));
     }
 
     fn admit(&self, object: &Memory) -> Result {
@@ -153,9 +179,12 @@ impl Enqueue<'_> {
         self.submit(kind, if extent.contains(&0) { Command::Marker } else { fill }, uses)
     }
 
-    fn submit(self, kind: u32, command: Command, uses: Vec<Arc<Memory>>) -> Result<Arc<Event>> {
+    fn submit(mut self, kind: u32, command: Command, uses: Vec<Arc<Memory>>) -> Result<Arc<Event>> {
+        if self.queue.context().replicates() {
+            self.touches.extend(Touch::of_transfer(&command, self.queue.site()));
+        }
         let event = self.queue.event(kind, uses);
-        self.queue.push(&event, command, self.waits, self.fence, self.blocking)?;
+        self.queue.push(&event, (command, self.touches), self.waits, self.fence, self.blocking)?;
         Ok(event)
     }
 }

@@ -29,12 +29,14 @@ impl Enqueue<'_> {
         ensure(address != 0 && size > 0, CL_INVALID_VALUE, "the range is null or empty")?;
         check_map_flags(flags)?;
         self.queue.context().shared.part(address, size, CL_INVALID_VALUE)?;
+        self.queue.check_host_memory()?;
         self.submit(CL_COMMAND_SVM_MAP, Command::Marker, Vec::new())
     }
 
     /// Gives a mapped range back.
     pub fn svm_unmap(self, address: usize) -> Result<Arc<Event>> {
         ensure(address != 0, CL_INVALID_VALUE, "the pointer is null")?;
+        self.queue.check_host_memory()?;
         self.submit(CL_COMMAND_SVM_UNMAP, Command::Marker, Vec::new())
     }
 
@@ -49,15 +51,18 @@ impl Enqueue<'_> {
             let part = self.queue.context().shared.part(address, size, CL_INVALID_VALUE)?;
             ensure(part.is_some(), CL_INVALID_VALUE, "a pointer is not to shared memory")?;
         }
+        self.queue.check_host_memory()?;
         self.submit(CL_COMMAND_SVM_MIGRATE_MEM, Command::Marker, Vec::new())
     }
 
     /// Calls `free`, which frees shared memory, in its turn.
     pub fn svm_free(self, free: impl FnOnce() + Send + 'static) -> Result<Arc<Event>> {
+        self.queue.check_host_memory()?;
         self.submit(CL_COMMAND_SVM_FREE, Command::Call(Box::new(free)), Vec::new())
     }
 
     fn svm_side(&self, pointer: HostPtr, size: usize) -> Result<Side<'static>> {
+        self.queue.check_host_memory()?;
         match self.queue.context().shared.part(pointer.get().addr(), size, CL_INVALID_VALUE)? {
             Some(part) => Ok(Side {
                 place: Place::linear(Base::Storage(part.storage), part.start),

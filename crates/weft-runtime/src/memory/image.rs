@@ -117,10 +117,21 @@ impl Context {
         &self,
         flags: cl_mem_flags,
         object_type: cl_mem_object_type,
-    ) -> Result<&[ImageFormat]> {
+    ) -> Result<Vec<ImageFormat>> {
         flags::check(flags & !CL_MEM_KERNEL_READ_AND_WRITE)?;
         ensure(image_kind(object_type).is_some(), CL_INVALID_VALUE, "unknown image type")?;
-        Ok(&self.device().info().images.formats)
+        let all = self.devices().iter().flat_map(|device| &device.info().images.formats);
+        let mut seen = std::collections::HashSet::new();
+        Ok(all.copied().filter(|format| seen.insert(*format)).collect())
+    }
+
+    /// A packed layout for an image that at least one device supports.
+    fn layout(&self, spec: &ImageSpec, format: ImageFormat) -> Result<Image> {
+        let limits = self.devices().iter().map(|device| &device.info().images);
+        let with_images = limits.filter(|limits| !limits.formats.is_empty());
+        let layouts = with_images.map(|limits| Image::packed(spec, format, limits));
+        let layout = layouts.reduce(Result::or);
+        layout.unwrap_or(fail(CL_INVALID_OPERATION, "no device supports images"))
     }
 }
 
@@ -134,8 +145,7 @@ impl Memory {
         host: Option<HostPtr>,
     ) -> Result<Arc<Self>> {
         flags::check(flags)?;
-        let info = context.device().info();
-        let packed = Image::packed(spec, format, &info.images)?;
+        let packed = context.layout(spec, format)?;
         if let Some(parent) = spec.parent {
             context.admit(&parent.context)?;
             let flags = flags::inherit(flags, parent.flags)?;
@@ -151,7 +161,7 @@ impl Memory {
         ensure(described, CL_INVALID_IMAGE_DESCRIPTOR, "no memory is given for the descriptor")?;
         let given = packed.pitched(spec.pitches)?;
         let image = if flags & CL_MEM_USE_HOST_PTR != 0 { given } else { packed };
-        let fits = image.bytes()? as u64 <= info.max_allocation;
+        let fits = image.bytes()? as u64 <= context.max_allocation();
         ensure(fits, CL_MEM_OBJECT_ALLOCATION_FAILURE, "the image is above the device's limit")?;
         let root = Self::root(context, flags, image.bytes()?, host)?;
         if let Some(source) = host.filter(|_| flags & CL_MEM_COPY_HOST_PTR != 0) {
@@ -159,6 +169,20 @@ impl Memory {
             unsafe { pack_rows(source.get(), &given, root.address()?) };
         }
         Ok(Arc::new(Self { image: Some(image), ..root }))
+    }
+
+    /// Makes an image of any shape over this buffer's bytes from `offset` on, as a server does
+    /// for a client that keeps its own images. `spec.parent` is ignored.
+    pub fn image_over(
+        self: &Arc<Self>,
+        offset: usize,
+        format: ImageFormat,
+        spec: &ImageSpec,
+    ) -> Result<Arc<Self>> {
+        self.check_buffer()?;
+        let image = self.context.layout(spec, format)?.pitched(spec.pitches)?;
+        self.check_range(offset, image.bytes()?)?;
+        Ok(Arc::new(Self { image: Some(image), ..self.view(self.flags, offset, image.bytes()?) }))
     }
 
     /// The layout of an image that shares this object's bytes.

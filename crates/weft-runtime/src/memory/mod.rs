@@ -7,8 +7,10 @@ pub(crate) mod pixel;
 pub use image::{Image, ImageSpec, image_type};
 
 use crate::callbacks::Destructors;
+use crate::coherence::Replicas;
 use crate::{Context, Error, Result, ensure, lock};
 use std::collections::HashMap;
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
 use weft_device::{HostPtr, Region};
@@ -30,8 +32,8 @@ pub struct Memory {
     host: Option<HostPtr>,
     shared: bool,
     image: Option<Image>,
-    /// How often each address is mapped.
-    maps: Mutex<HashMap<usize, u32>>,
+    /// The mappings at each address, each with the bytes that it may change.
+    maps: Mutex<HashMap<usize, Vec<Option<Range<usize>>>>>,
 }
 
 impl Memory {
@@ -43,7 +45,7 @@ impl Memory {
         host: Option<HostPtr>,
     ) -> Result<Arc<Self>> {
         flags::check(flags)?;
-        let fits = size > 0 && size as u64 <= context.device().info().max_allocation;
+        let fits = size > 0 && size as u64 <= context.max_allocation();
         ensure(fits, CL_INVALID_BUFFER_SIZE, "the size is zero or above the device's limit")?;
         flags::check_host(flags, host.is_some())?;
         let buffer = Self::root(context, flags, size, host)?;
@@ -77,9 +79,14 @@ impl Memory {
             };
             Ok(Region { storage: storage.map_err(|error| context.report(error))?, start: 0, size })
         };
+        let replicated = || {
+            let filled = flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) != 0;
+            let storage = Arc::new(Replicas::new(context.devices.clone(), size, host, filled));
+            Ok(Region { storage, start: 0, size })
+        };
         Ok(Self {
             shared: shared.is_some(),
-            region: shared.map_or_else(own, Ok)?,
+            region: if context.replicates() { replicated() } else { shared.map_or_else(own, Ok) }?,
             destructors: Destructors::default(),
             parent: None,
             context: context.clone(),
@@ -150,7 +157,7 @@ impl Memory {
 
     /// `CL_MEM_MAP_COUNT`
     pub fn map_count(&self) -> u32 {
-        lock(&self.maps).values().sum()
+        lock(&self.maps).values().map(|open| open.len() as u32).sum()
     }
 
     /// The layout of an image. Fails for a buffer.
@@ -191,14 +198,18 @@ impl Memory {
         Ok(base.as_ptr().wrapping_add(self.region.start))
     }
 
-    pub(crate) fn add_map(&self, address: usize) {
-        *lock(&self.maps).entry(address).or_default() += 1;
+    /// Records a mapping, through which the application may change the bytes `written`.
+    pub(crate) fn add_map(&self, address: usize, written: Option<Range<usize>>) {
+        lock(&self.maps).entry(address).or_default().push(written);
     }
 
-    pub(crate) fn remove_map(&self, address: usize) -> Result {
+    /// Forgets a mapping, and gives the bytes that may have been changed through it.
+    pub(crate) fn remove_map(&self, address: usize) -> Result<Option<Range<usize>>> {
         let mut maps = lock(&self.maps);
-        let count = maps.remove(&address);
-        maps.extend(count.filter(|count| *count > 1).map(|count| (address, count - 1)));
-        ensure(count.is_some(), CL_INVALID_VALUE, "the pointer is not a mapping of this object")
+        let stray = Error::new(CL_INVALID_VALUE, "the pointer is not a mapping of this object");
+        let mut open = maps.remove(&address).ok_or(stray)?;
+        let written = open.pop().flatten();
+        maps.extend((!open.is_empty()).then_some((address, open)));
+        Ok(written)
     }
 }

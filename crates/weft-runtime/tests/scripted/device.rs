@@ -101,7 +101,7 @@ impl Device for Scripted {
     }
 }
 
-fn info() -> DeviceInfo {
+pub fn info() -> DeviceInfo {
     DeviceInfo {
         kind: DeviceKind::Gpu,
         name: "scripted".into(),
@@ -122,6 +122,8 @@ fn info() -> DeviceInfo {
         vectors: VectorWidths { native: 1, preferred: 1 },
         fma: false,
         images: ImageLimits { formats: vec![], max_2d: 0, max_3d: 0, max_layers: 0, max_buffer: 0 },
+        host_memory: true,
+        foreign: None,
     }
 }
 

@@ -1,5 +1,6 @@
 //! The runtime's scheduling and lifetimes, over a device that does what each test tells it to.
 
+mod coherence;
 mod device;
 mod failure;
 mod lifetime;

@@ -1,0 +1,256 @@
+//! A program on one device.
+
+use super::module::Module;
+use super::text;
+use crate::{Context, Error, Result, ensure, fail, lock};
+use std::sync::{Arc, Mutex};
+use weft_build::binary::Kind;
+use weft_build::{Builder, Failure, options};
+use weft_device::Unit;
+use weft_kernel::protocol::{Built, Header, Source};
+use weft_khronos::*;
+
+/// A program on one device.
+pub struct Build {
+    origin: Origin,
+    state: Mutex<State>,
+    device: usize,
+    context: Arc<Context>,
+}
+
+enum Origin {
+    Source(Arc<[u8]>),
+    Binary(Module),
+    Link,
+}
+
+/// What the last build, compilation or link came to.
+#[derive(Clone, Debug)]
+pub struct BuildState {
+    /// `CL_PROGRAM_BUILD_STATUS`
+    pub status: cl_build_status,
+    /// `CL_PROGRAM_BUILD_OPTIONS`
+    pub options: Vec<u8>,
+    /// `CL_PROGRAM_BUILD_LOG`
+    pub log: String,
+}
+
+struct State {
+    build: BuildState,
+    product: Option<Product>,
+}
+
+struct Product {
+    kind: Kind,
+    module: Module,
+    loaded: Option<Arc<Executable>>,
+}
+
+/// A loaded program. Only its build and its kernel objects refer to it.
+pub(crate) struct Executable {
+    pub(crate) device: usize,
+    pub(crate) built: Arc<Built>,
+    pub(crate) kernels: Vec<Arc<dyn weft_device::Kernel>>,
+}
+
+/// The error codes of one of the three calls.
+#[derive(Clone, Copy)]
+struct Codes {
+    options: cl_int,
+    failure: cl_int,
+}
+
+/// Why a step made nothing.
+enum Refusal {
+    Options(Failure),
+    Program(Failure),
+}
+
+impl From<Failure> for Refusal {
+    fn from(failure: Failure) -> Self {
+        Self::Program(failure)
+    }
+}
+
+type Step<T = (Kind, Built, Vec<Unit>)> = std::result::Result<T, Refusal>;
+
+impl Build {
+    fn new(context: Arc<Context>, device: usize, origin: Origin, product: Option<Product>) -> Self {
+        let build = BuildState { status: CL_BUILD_NONE, options: Vec::new(), log: String::new() };
+        Self { origin, state: Mutex::new(State { build, product }), device, context }
+    }
+
+    pub(super) fn from_source(context: Arc<Context>, device: usize, text: Arc<[u8]>) -> Self {
+        Self::new(context, device, Origin::Source(text), None)
+    }
+
+    pub(super) fn for_link(context: Arc<Context>, device: usize) -> Self {
+        Self::new(context, device, Origin::Link, None)
+    }
+
+    /// Opens what [`Build::binary`] gave.
+    pub fn from_binary(context: Arc<Context>, device: usize, bytes: &[u8]) -> Result<Self> {
+        ensure(!bytes.is_empty(), CL_INVALID_VALUE, "the binary is empty")?;
+        let (kind, module) = Module::decode(bytes).map_err(|why| {
+            context.tell(&why.to_string());
+            Error::new(CL_INVALID_BINARY, "the binary cannot be loaded")
+        })?;
+        let usable = context.devices()[device].info().foreign.is_none() || !module.units.is_empty();
+        ensure(usable, CL_INVALID_BINARY, "the binary was made for one of Weft's own devices")?;
+        let product = Product { kind, module: module.clone(), loaded: None };
+        Ok(Self::new(context, device, Origin::Binary(module), Some(product)))
+    }
+
+    /// The device's place in the context.
+    pub fn device(&self) -> usize {
+        self.device
+    }
+
+    fn is_foreign(&self) -> bool {
+        self.context.devices()[self.device].info().foreign.is_some()
+    }
+
+    pub(super) fn build(&self, builder: &Builder, options: &[u8]) -> Result {
+        let codes = Codes { options: CL_INVALID_BUILD_OPTIONS, failure: CL_BUILD_PROGRAM_FAILURE };
+        match &self.origin {
+            Origin::Source(text) => self.run(options, codes, || {
+                self.translate(builder, text, Vec::new(), options, Kind::Executable)
+            }),
+            Origin::Binary(module) => self.run(options, codes, || {
+                options::compile(options).map_err(Refusal::Options)?;
+                join(builder, vec![module.clone()], Kind::Executable)
+            }),
+            Origin::Link => fail(CL_INVALID_OPERATION, "a linked program cannot be built"),
+        }
+    }
+
+    pub(super) fn build_if_binary(&self, builder: &Builder) {
+        let unbuilt =
+            |product: &Product| product.kind == Kind::Executable && product.loaded.is_none();
+        if lock(&self.state).product.as_ref().is_some_and(unbuilt) {
+            // A failure leaves its log, and no executable.
+            let _ = self.build(builder, &[]);
+        }
+    }
+
+    pub(super) fn compile(
+        &self,
+        builder: &Builder,
+        text: &[u8],
+        options: &[u8],
+        headers: Vec<Header>,
+    ) -> Result {
+        let codes =
+            Codes { options: CL_INVALID_COMPILER_OPTIONS, failure: CL_COMPILE_PROGRAM_FAILURE };
+        self.run(options, codes, || self.translate(builder, text, headers, options, Kind::Object))
+    }
+
+    fn translate(
+        &self,
+        builder: &Builder,
+        text: &[u8],
+        headers: Vec<Header>,
+        flags: &[u8],
+        kind: Kind,
+    ) -> Step {
+        let options = options::compile(flags).map_err(Refusal::Options)?;
+        let source = Source { text: text.to_vec(), headers, options };
+        let unit = self.is_foreign().then(|| text::unit(&source)).transpose()?;
+        Ok((kind, builder.compile(source, kind.goal())?, unit.into_iter().collect()))
+    }
+
+    pub(super) fn link(&self, builder: &Builder, options: &[u8], modules: Vec<Module>) -> Result {
+        let codes = Codes { options: CL_INVALID_LINKER_OPTIONS, failure: CL_LINK_PROGRAM_FAILURE };
+        self.run(options, codes, || {
+            let library = options::link(options).map_err(Refusal::Options)?.create_library;
+            join(builder, modules, if library { Kind::Library } else { Kind::Executable })
+        })
+    }
+
+    pub(super) fn linkable(&self) -> Option<Module> {
+        let state = lock(&self.state);
+        let product = state.product.as_ref().filter(|product| product.kind != Kind::Executable)?;
+        Some(product.module.clone())
+    }
+
+    /// Replaces the product with that of `step`, which runs with no lock held.
+    fn run(&self, options: &[u8], codes: Codes, step: impl FnOnce() -> Step) -> Result {
+        self.begin(options)?;
+        let (product, log, result) = match step().and_then(|made| self.load(made)) {
+            Ok((product, log)) => (Some(product), log, Ok(())),
+            Err(Refusal::Options(why)) => {
+                self.context.tell(why.log.trim_end());
+                (None, why.log, fail(codes.options, "an option is not valid"))
+            }
+            Err(Refusal::Program(why)) => {
+                (None, why.log, fail(codes.failure, "the build log says why"))
+            }
+        };
+        let mut state = lock(&self.state);
+        state.product = product;
+        state.build.log = log;
+        state.build.status = if result.is_ok() { CL_BUILD_SUCCESS } else { CL_BUILD_ERROR };
+        result
+    }
+
+    pub(super) fn check_detached(&self) -> Result {
+        let state = lock(&self.state);
+        let loaded = state.product.as_ref().and_then(|product| product.loaded.as_ref());
+        let attached = loaded.is_some_and(|executable| Arc::strong_count(executable) > 1);
+        ensure(!attached, CL_INVALID_OPERATION, "the program has kernel objects")
+    }
+
+    fn begin(&self, options: &[u8]) -> Result {
+        let mut state = lock(&self.state);
+        let idle = state.build.status != CL_BUILD_IN_PROGRESS;
+        ensure(idle, CL_INVALID_OPERATION, "another build of the program has not ended")?;
+        state.product = None;
+        state.build = BuildState {
+            status: CL_BUILD_IN_PROGRESS,
+            options: options.into(),
+            log: String::new(),
+        };
+        Ok(())
+    }
+
+    fn load(&self, (kind, built, units): (Kind, Built, Vec<Unit>)) -> Step<(Product, String)> {
+        let (log, module) = (built.log.clone(), Module { bitcode: built.bitcode.clone(), units });
+        if kind != Kind::Executable {
+            return Ok((Product { kind, module, loaded: None }, log));
+        }
+        let (device, built) = (&self.context.devices()[self.device], Arc::new(built));
+        let kernels = match self.is_foreign() {
+            true => device.load_source(&built, &module.units),
+            false => device.load(&built),
+        };
+        let kernels = kernels.map_err(|error| Failure { log: format!("{log}error: {error}\n") })?;
+        let loaded = Some(Arc::new(Executable { device: self.device, built, kernels }));
+        Ok((Product { kind, module, loaded }, log))
+    }
+
+    /// What the last build, compilation or link came to.
+    pub fn state(&self) -> BuildState {
+        lock(&self.state).build.clone()
+    }
+
+    /// `CL_PROGRAM_BINARY_TYPE`
+    pub fn binary_type(&self) -> cl_program_binary_type {
+        let state = lock(&self.state);
+        state.product.as_ref().map_or(CL_PROGRAM_BINARY_TYPE_NONE, |product| product.kind as u32)
+    }
+
+    /// The binary, which is empty if there is none.
+    pub fn binary(&self) -> Vec<u8> {
+        let state = lock(&self.state);
+        state.product.as_ref().map_or_else(Vec::new, |product| product.module.encode(product.kind))
+    }
+
+    pub(super) fn executable(&self) -> Option<Arc<Executable>> {
+        lock(&self.state).product.as_ref()?.loaded.clone()
+    }
+}
+
+fn join(builder: &Builder, modules: Vec<Module>, kind: Kind) -> Step {
+    let (inputs, units): (_, Vec<_>) = modules.into_iter().map(|m| (m.bitcode, m.units)).unzip();
+    Ok((kind, builder.link(inputs, kind.goal())?, units.concat()))
+}
