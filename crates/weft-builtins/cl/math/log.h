@@ -12,7 +12,7 @@ typedef struct {
 // Where the logarithm is infinite or a NaN, so is the exponent. The excess is always finite.
 HELPER Binade binade(S x) {
     S offset = WHOLE + BIAS;
-    if (UNLIKELY(!((x >= SMALLEST_NORMAL) & (x < INF)))) {
+    if (UNLIKELY(!is_finite_from(x, SMALLEST_NORMAL))) {
         S special = pick(x == 0, INF, pick(x < 0, NAN, -x));
         offset = pick((x > 0) & (x < INF), offset + FRACTION, special);
         x *= WHOLE;

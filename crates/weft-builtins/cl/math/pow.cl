@@ -11,7 +11,8 @@ HELPER S unless_small_power(S x, S y, S general) {
 
 BUILTIN S pow(S x, S y) {
     S power = wide_exp(wide_product(wide_log(FABS(x)), y));
-    if (UNLIKELY(is_negative(x) | (power != power))) {
+    // One comparison finds every `x` that is not positive, and every NaN.
+    if (UNLIKELY(!(FMA(power, (S)0, x) > 0))) {
         power = pick((y == 0) | (x == 1) | ((x == -1) & (y == y)), 1, power);
         power = pick(is_odd(y), COPYSIGN(power, x), power);
         power = pick((x < 0) & (x > -INF) & (y != TRUNC(y)), NAN, power);

@@ -17,7 +17,8 @@ OUT_OF_LINE S long_modulo(S a, S b) {
 
 HELPER S modulo(S a, S b) {
     S rest = short_modulo(a, b);
-    if (UNLIKELY(!((a / b < WHOLE) & (b < INF)))) rest = long_modulo(a, b);
+    // The product makes a NaN of an infinite divisor.
+    if (UNLIKELY(!(FMA(b, (S)0, a / b) < WHOLE))) rest = long_modulo(a, b);
     return rest;
 }
 

@@ -2,7 +2,8 @@
 //
 // These functions are inlined into kernels and then widened across work-items. So they choose
 // with `pick` instead of branching, look nothing up, and avoid what AVX2 lacks: 64-bit integer
-// products, arithmetic shifts and conversions. A real branch is marked UNLIKELY.
+// products, arithmetic shifts and conversions. A real branch is marked UNLIKELY, and tests one
+// comparison, as joining the masks of several is slow.
 
 #pragma once
 
@@ -32,6 +33,11 @@ HELPER S between(S x, S low, S high) { return at_most(at_least(x, low), high); }
 
 HELPER bool is_negative(S x) { return AS(I, x) < 0; }
 HELPER bool is_odd(S x) { return FABS(x - 2 * TRUNC(x / 2)) == 1; }
+
+// Whether `x` is finite and no less than a positive bound.
+HELPER bool is_finite_from(S x, S least) {
+    return AS(U, x) - AS(U, least) < AS(U, INF) - AS(U, least);
+}
 
 // `x`, negated if the top bit of `bits` is set.
 HELPER S flip_sign(S x, U bits) { return AS(S, AS(U, x) ^ (bits & SIGN_BIT)); }
@@ -69,10 +75,17 @@ HELPER S horner(S x, const __private S *terms, int count, int first, int stride)
     return sum;
 }
 
-// A long polynomial is split into two chains, as one would be bound by latency.
+// The same sum in two chains, which run side by side. `power` is x^stride.
+HELPER S two_chains(S power, const __private S *terms, int count, int first, int stride) {
+    return FMA(horner(power * power, terms, count, first + stride, 2 * stride), power,
+               horner(power * power, terms, count, first, 2 * stride));
+}
+
+// One long chain would be bound by latency. The constant term comes last, for accuracy.
 HELPER S polynomial(S x, const __private S *terms, int count) {
-    if (count < 8) return horner(x, terms, count, 0, 1);
-    S rest = FMA(horner(x * x, terms, count, 3, 2), x, horner(x * x, terms, count, 2, 2));
+    if (count < 7) return horner(x, terms, count, 0, 1);
+    if (count < 12) return FMA(two_chains(x, terms, count, 1, 1), x, terms[0]);
+    S rest = FMA(two_chains(x * x, terms, count, 3, 2), x, two_chains(x * x, terms, count, 2, 2));
     return FMA(FMA(rest, x, terms[1]), x, terms[0]);
 }
 
