@@ -130,7 +130,6 @@ def fits(form: Format) -> list[Fit]:
         odd("SINH", pick(2, 5), octave, mp.sinh),
         even("COSH", pick(3, 5), octave, mp.cosh),
         odd("SIN", pick(4, 8), quarter_turn, mp.sin),
-        even("COS", pick(4, 7), quarter_turn / 2 * 1.01, mp.cos),
         odd("ASIN", pick(5, 12), 0.5, mp.asin),
         odd("ATAN", pick(8, 19), 1, mp.atan),
         Fit(
@@ -186,6 +185,22 @@ def constants(form: Format) -> dict[str, Real]:
     return values
 
 
+def print_terms(name: str, coefficients: list[Real], form: Format) -> None:
+    """Prints a polynomial, lowest power first."""
+    lines = textwrap.wrap(", ".join(map(form.literal, coefficients)), 94)
+    print(" \\\n    ".join([f"#define {name}_TERMS", *lines]))
+
+
+def print_tangent(form: Format) -> None:
+    """Prints N and D of the Pade approximant tan(x) = (x + x^3 N(x^2)) / (1 + x^2 D(x^2))."""
+    degree = form.choose(2, 4)
+    taylor = mp.taylor(mp.tan, 0, 4 * degree + 1)[1::2]
+    numerator, denominator = mp.pade(taylor, degree, degree)
+    print()
+    print_terms("TAN_RISE", numerator[1:], form)
+    print_terms("TAN_RUN", denominator[1:], form)
+
+
 def print_section(form: Format) -> None:
     """Prints the definitions for one type."""
     print(f"\n#if BITS == {form.bits}\n")
@@ -193,9 +208,9 @@ def print_section(form: Format) -> None:
         print(f"#define {name} {form.literal(value)}")
     for fit in fits(form):
         coefficients, error = solve(fit, form)
-        lines = textwrap.wrap(", ".join(map(form.literal, coefficients)), 94)
         print(f"\n// Error 2^{float(mp.log(error, 2)):.1f}")
-        print(" \\\n    ".join([f"#define {fit.name}_TERMS", *lines]))
+        print_terms(fit.name, coefficients, form)
+    print_tangent(form)
     print("\n#endif")
 
 

@@ -44,10 +44,6 @@
 #define SIN_TERMS \
     -0x1.55554cp-3f, 0x1.110ed2p-7f, -0x1.9f6e82p-13f, 0x1.5d9c8ep-19f
 
-// Error 2^-32.6
-#define COS_TERMS \
-    -0x1p-1f, 0x1.555548p-5f, -0x1.6c0b02p-10f, 0x1.9997e2p-16f
-
 // Error 2^-27.6
 #define ASIN_TERMS \
     0x1.5555c8p-3f, 0x1.330206p-4f, 0x1.747b6ep-5f, 0x1.8c41a8p-6f, 0x1.59594ep-5f
@@ -92,6 +88,11 @@
 // Error 2^-19.8
 #define NATIVE_SIN_TERMS \
     -0x1.55511p-3f, 0x1.107114p-7f, -0x1.84d9dcp-13f
+
+#define TAN_RISE_TERMS \
+    -0x1.c71c72p-4f, 0x1.1566acp-10f
+#define TAN_RUN_TERMS \
+    -0x1.c71c72p-2f, 0x1.041042p-6f
 
 #endif
 
@@ -142,11 +143,6 @@
 #define SIN_TERMS \
     -0x1.5555555555555p-3, 0x1.11111111110c8p-7, -0x1.a01a01a014d83p-13, 0x1.71de3a52a1d5dp-19, \
     -0x1.ae6454d53d5fdp-26, 0x1.6123cd48f84fap-33, -0x1.ae43990ee33bbp-41, 0x1.883527dac11ffp-49
-
-// Error 2^-63.7
-#define COS_TERMS \
-    -0x1p-1, 0x1.5555555555549p-5, -0x1.6c16c16c14bedp-10, 0x1.a01a019c29e88p-16, \
-    -0x1.27e4f7a99f53cp-22, 0x1.1ee9ab6c2442p-29, -0x1.8f8da2ef3b4c1p-37
 
 // Error 2^-55.9
 #define ASIN_TERMS \
@@ -202,5 +198,10 @@
     -0x1.e21f14acc7873p-11, 0x1.011b1c9f2076p-11, -0x1.f94bf625404d7p-13, 0x1.fe40a4fb94892p-14, \
     -0x1.fdc9e95393122p-15, 0x1.006d57550ef5ep-15, -0x1.01480922db0c9p-16, 0x1.e55baf8973eaep-18, \
     -0x1.d9b7d7c3a9387p-19, 0x1.5e9824690f624p-19, -0x1.72f65cb1ef8d5p-20
+
+#define TAN_RISE_TERMS \
+    -0x1.1919191919192p-3, 0x1.010101010101p-8, -0x1.e20001e20001ep-16, 0x1.f28db670be53bp-26
+#define TAN_RUN_TERMS \
+    -0x1.e1e1e1e1e1e1ep-2, 0x1.c1c1c1c1c1c1cp-6, -0x1.a5c001a5c001ap-12, 0x1.5e8ba44745d2dp-20
 
 #endif

@@ -27,7 +27,7 @@ HELPER S sine(Angle angle) {
 // The tangent, for steps of pi / 2.
 HELPER S tangent(Angle angle) {
     S z = angle.rest * angle.rest;
-    S rise = ODD_SERIES(SIN, angle.rest), run = FMA(z, POLYNOMIAL(COS, z), (S)1);
+    S rise = ODD_SERIES(TAN_RISE, angle.rest), run = FMA(z, POLYNOMIAL(TAN_RUN, z), (S)1);
     return pick(angle.odd, -run, rise) / pick(angle.odd, rise, run);
 }
 
