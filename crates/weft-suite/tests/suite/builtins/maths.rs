@@ -3,6 +3,7 @@
 use super::evaluate::{Exact, check_exact, evaluate};
 use super::types::{Class, DOUBLE, FLOAT, INT, Type, operands};
 use pxfm::*;
+use weft_cl::Range;
 use weft_suite::{Rng, setup};
 
 /// An expression, the specification's limit in units in the last place, and its exact value.
@@ -186,6 +187,22 @@ fn results_that_are_whole_numbers_are_exact() {
             case("cospi(x)", f_cospi),
         ];
         check_exact(&cl, 1, &[kind], &[(0..=10).map(|n| kind.nearest(n.into())).collect()], &cases);
+    }
+}
+
+/// Relaxed arithmetic in a kernel must not reach the rounding tricks inside the functions.
+#[test]
+fn build_options_leave_the_functions_alone() {
+    let source = "kernel void k(global float4 *v) {
+        float x = v[get_global_id(0)].x;
+        v[get_global_id(0)] = (float4)(exp(x), sin(x), pow(x, 9.5f), log(x));
+    }";
+    let cl = setup();
+    let data: Vec<_> = (1..=256u16).map(|n| [f32::from(n) * 0.3; 4]).collect();
+    let run = |options| cl.apply(&cl.kernel(source, options, "k"), &data, &[], Range::new([256]));
+    let plain = run("");
+    for options in ["-cl-fast-relaxed-math -cl-denorms-are-zero", "-cl-opt-disable"] {
+        assert_eq!(run(options), plain, "{options}");
     }
 }
 
