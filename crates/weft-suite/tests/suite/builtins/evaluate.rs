@@ -95,6 +95,6 @@ pub fn check_exact(
 /// Each type with the scalar width and one vector width, so that the types share out all widths.
 pub fn with_widths(types: impl Iterator<Item = Type>) -> impl Iterator<Item = (Type, usize)> {
     types
-        .zip([16, 8, 4, 3, 2].into_iter().cycle())
+        .zip([16, 8, 3, 4, 2].into_iter().cycle())
         .flat_map(|(kind, width)| [(kind, 1), (kind, width)])
 }

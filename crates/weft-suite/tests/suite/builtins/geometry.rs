@@ -21,18 +21,23 @@ fn normalise(p: &[f64]) -> Vec<f64> {
     scaled.iter().map(|x| x / length(&scaled)).collect()
 }
 
-/// Vectors at every scale from the subnormal to the infinite.
+/// Vectors at every scale from the subnormal to the infinite, with like and unlike components,
+/// and the longest finite one.
 fn scaled_vectors(kind: Type, width: usize) -> Vec<u64> {
     let mut rng = Rng::with_seed(4);
     let reach = if kind == FLOAT { 156 } else { 1080 };
-    let powers = (-reach..reach).step_by(3).flat_map(|power| vec![power; width]);
-    powers.map(|power| kind.nearest(libm::ldexp(rng.f64() - 0.5, power))).collect()
+    let mut components = vec![kind.step(f64::INFINITY, false); width];
+    for (power, spread) in (-reach..reach).flat_map(|power| [(power, 0), (power, reach)]) {
+        let component = |i| libm::ldexp(rng.f64() - 0.5, power - rng.i32(0..=spread) * i);
+        components.extend((0..width as i32).map(|i| i % 2).map(component));
+    }
+    components.into_iter().map(|x| kind.nearest(x)).collect()
 }
 
 #[test]
 fn lengths_neither_overflow_nor_underflow() {
     let cl = setup();
-    for (kind, width) in [(FLOAT, 1), (FLOAT, 3), (FLOAT, 4), (DOUBLE, 2), (DOUBLE, 3)] {
+    for (kind, width) in [(FLOAT, 1), (FLOAT, 3), (FLOAT, 4), (DOUBLE, 2), (DOUBLE, 4)] {
         let data = [scaled_vectors(kind, width)];
         let texts = ["out = length(x)", "out = distance(x, x * 0)", "normalize(x)"];
         let results = evaluate(&cl, width, &[kind], &data, &texts.map(|text| (text.into(), kind)));
