@@ -42,6 +42,8 @@ pub enum Command {
     RunRecording,
     /// Between two Wefts: repeats a pattern along each row of a box of the object.
     FillRect(BufferRect, #[serde(with = "serde_bytes")] Vec<u8>),
+    /// Between two Wefts: writes a range of the object with bytes from a linked server.
+    Fetch(Fetch),
 }
 
 impl Command {
@@ -60,7 +62,7 @@ impl Command {
         use Command::*;
         let transfer = matches!(self, Read(_) | ReadRect(_) | ReadImage(_))
             || matches!(self, Write(_) | WriteRect(_) | WriteImage(_));
-        !transfer && !matches!(self, Migrate(_) | RunRecording)
+        !transfer && !matches!(self, Migrate(_) | RunRecording | Fetch(_))
     }
 }
 
@@ -230,6 +232,19 @@ record! {
         /// Nothing means those last sent for this kernel and device, which start as zeros.
         arguments: Option<Arguments>,
     };
+}
+
+/// A range of a buffer on another server, where nothing may still be writing it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fetch {
+    /// The object of the [`crate::Body::ConnectPeer`] that named the server.
+    pub peer: u32,
+    /// The buffer's id there.
+    pub source: u32,
+    /// The first byte, in both buffers.
+    pub offset: u64,
+    /// The number of bytes.
+    pub size: u64,
 }
 
 /// All the arguments of a kernel.

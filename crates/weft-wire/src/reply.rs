@@ -139,7 +139,7 @@ impl ReplyKind {
 
     fn of_command(command: &Command) -> Self {
         match command {
-            Command::Migrate(_) => Self::Migrate,
+            Command::Migrate(_) | Command::Fetch(_) => Self::Migrate,
             Command::Read(_) | Command::ReadRect(_) => Self::Read,
             Command::Write(_) | Command::WriteRect(_) => Self::Write,
             Command::Copy(_) | Command::CopyRect(_) => Self::Copy,

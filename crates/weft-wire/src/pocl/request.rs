@@ -63,7 +63,9 @@ macro_rules! bodies {
                 })*
                 Body::Build(build) => program::kind(&build.input),
                 Body::CreateRecording(_) => 25,
-                Body::Ack(_) | Body::Enqueue(Command::FillRect(..)) => return Err(WEFT_ONLY),
+                Body::Ack(_) | Body::Enqueue(Command::FillRect(..) | Command::Fetch(_)) => {
+                    return Err(WEFT_ONLY);
+                }
             };
             out.resize(start + body_size(kind)?, 0);
             Ok(kind)
