@@ -8,6 +8,10 @@ use std::ffi::{c_char, c_void};
 /// argument: the size of a `double16`.
 pub const ALIGN: usize = 128;
 
+/// Bytes on both sides of local and private memory that code may read, and write back unchanged,
+/// for the inactive lanes of a whole-vector access.
+pub const MARGIN: usize = 8 * crate::variant::MAX_WIDTH as usize;
+
 /// The most private memory that one work-item may declare, in bytes.
 pub const MAX_PRIVATE_BYTES: u64 = 1 << 30;
 

@@ -62,8 +62,7 @@ impl Builder {
             ffi!(LLVMValueAsMetadata(Value::i32(1).0)),
         ];
         let node = ffi!(LLVMMDNodeInContext2(context, items.as_mut_ptr(), items.len()));
-        let kind = ffi!(LLVMGetMDKindIDInContext(context, c"prof".as_ptr(), 4));
-        ffi!(LLVMSetMetadata(branch.0, kind, LLVMMetadataAsValue(context, node)));
+        branch.set_metadata("prof", node);
     }
 
     pub fn ret(&self) {

@@ -4,7 +4,7 @@ use crate::shim;
 use crate::{Block, Function, Type, Value};
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
-use llvm_sys::{LLVMAtomicRMWBinOp, LLVMIntPredicate, LLVMOpcode};
+use llvm_sys::{LLVMAtomicRMWBinOp, LLVMIntPredicate, LLVMOpcode, debuginfo};
 use std::ffi::c_void;
 
 /// Declares an enum that mirrors part of one of LLVM's, with `Other` for the rest.
@@ -225,8 +225,23 @@ impl Value {
         }
     }
 
-    pub fn set_successor(self, index: usize, block: Block) {
-        ffi!(LLVMSetSuccessor(self.0, index as u32, block.0));
+    /// Asks `loop-unroll` for `count` copies of the loop whose back edge this branch is.
+    pub fn request_unrolling(self, count: u32) {
+        let (context, name) = (crate::context::current(), "llvm.loop.unroll.count");
+        let name = ffi!(LLVMMDStringInContext2(context, name.as_ptr().cast(), name.len()));
+        let mut request = [name, ffi!(LLVMValueAsMetadata(Self::i32(count.into()).0))];
+        // A loop's node must name itself first.
+        let itself = ffi!(debuginfo::LLVMTemporaryMDNode(context, std::ptr::null_mut(), 0));
+        let mut items = [itself, ffi!(LLVMMDNodeInContext2(context, request.as_mut_ptr(), 2))];
+        let node = ffi!(LLVMMDNodeInContext2(context, items.as_mut_ptr(), 2));
+        ffi!(debuginfo::LLVMMetadataReplaceAllUsesWith(itself, node));
+        self.set_metadata("llvm.loop", node);
+    }
+
+    pub(crate) fn set_metadata(self, kind: &str, node: LLVMMetadataRef) {
+        let context = crate::context::current();
+        let kind = ffi!(LLVMGetMDKindIDInContext(context, kind.as_ptr().cast(), kind.len() as u32));
+        ffi!(LLVMSetMetadata(self.0, kind, LLVMMetadataAsValue(context, node)));
     }
 
     /// What a call calls.

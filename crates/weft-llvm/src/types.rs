@@ -112,6 +112,11 @@ impl Type {
         }
     }
 
+    /// The size of a scalar or a vector, in bits.
+    pub fn bits(self) -> u32 {
+        self.scalar_bits() * self.length()
+    }
+
     /// The members of a structure, array or vector.
     pub fn members(self) -> Vec<Self> {
         match self.kind() {

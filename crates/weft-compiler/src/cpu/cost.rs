@@ -67,7 +67,7 @@ pub fn of_scalar(function: Function, simd: Simd) -> f64 {
     let block_cost = |block: usize| -> f64 {
         let cost = |instruction: Value| {
             let ty = worked_type(instruction);
-            unit(instruction) * registers(ty.scalar_bits() * ty.length(), simd)
+            unit(instruction) * registers(ty.bits(), simd)
         };
         cfg.blocks[block].instructions().into_iter().map(cost).sum()
     };
@@ -96,10 +96,10 @@ fn widened(instruction: Value, shapes: &Shapes, simd: Simd) -> (f64, bool) {
     let each_lane = (lanes * (unit(instruction) + 2.0), true);
     match instruction.op() {
         Op::Load | Op::Store if !instruction.is_atomic() => {
-            let bytes = u64::from(ty.scalar_bits() / 8 * ty.length());
-            let pieces = lanes * bytes.div_ceil(16) as f64;
+            let bytes = ty.bits() / 8;
+            let pieces = lanes * f64::from(bytes.div_ceil(16));
             let shuffles = if ty.is_vector() { 2.0 * vectors } else { 0.0 };
-            match instruction.address().map(|address| Pattern::of(shapes.get(address), bytes)) {
+            match Pattern::of(instruction, shapes) {
                 Some(Pattern::Uniform) => (vectors, false),
                 Some(Pattern::Contiguous) => (vectors + shuffles, false),
                 Some(Pattern::Strided) => (1.5 * pieces + shuffles, true),

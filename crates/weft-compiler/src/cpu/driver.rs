@@ -1,25 +1,22 @@
 //! The loops over a span of work-items.
 //!
-//! The span is cut into teams: work-groups for a kernel whose work-items cooperate, tiles for one
-//! that was given a barrier, and otherwise one team for all. Each region runs over all gangs of a
+//! The span is cut into teams: work-groups for a kernel whose work-items cooperate, and otherwise
+//! what its [`Order`] says. Each region runs over all gangs of a
 //! team before the next region starts.
 
 use super::item::Input;
+use super::order::{Order, nesting};
 use super::plan::Plan;
 use super::regions::{Region, Regions};
 use super::{Job, lower};
-use crate::analysis::Shapes;
 use crate::emit::{count, when};
 use crate::provided::{Query, space};
 use crate::vectorise::{self, ARRIVE, Gang};
 use std::mem::offset_of;
 use weft_kernel::abi::{ALIGN, MAX_GROUP_ITEMS, Span};
 use weft_kernel::signature::GroupUse;
-use weft_kernel::variant::{Extent, MAX_WIDTH};
+use weft_kernel::variant::Extent;
 use weft_llvm::{Block, Builder, Function, Op, Place, Predicate, Type, Value};
-
-/// Room on both sides of private memory for the inactive lanes of a whole-vector access.
-const MARGIN: u64 = 8 * MAX_WIDTH as u64;
 
 /// How many instructions a kernel may have emitted twice.
 const DUPLICATION_BUDGET: usize = 2500;
@@ -42,7 +39,7 @@ pub fn emit(job: &Job<'_>, plan: &Plan, regions: &Regions) -> Driver {
     plan.item.describe(job, function);
     let b = Builder::at_end(function.append_block());
     let emitter = Emitter::new(job, plan, regions, &b);
-    emitter.teams(2, [Value::i64(0); 3]);
+    emitter.teams(2, Team { begin: [Value::i64(0); 3], size: [Value::i64(0); 3] });
     b.ret();
 
     if let Some(arrive) = module.function(ARRIVE) {
@@ -57,11 +54,17 @@ pub fn emit(job: &Job<'_>, plan: &Plan, regions: &Regions) -> Driver {
         each.add_attribute(Place::Function, "alwaysinline");
     }
     let mut granule = [1; 3];
+    let mut preferred_run = plan.width;
+    match plan.order {
+        Order::Rows => {}
+        Order::Tiles(tile) => preferred_run = tile,
+        Order::Blocks(rows) => granule[emitter.dimension(1)] = rows,
+    }
     granule[plan.axis] = plan.width;
     Driver {
         function,
         granule: (!emitter.cooperates()).then_some(granule),
-        preferred_run: plan.tile.unwrap_or(plan.width),
+        preferred_run,
         private_bytes: emitter.private_bytes(),
     }
 }
@@ -116,19 +119,16 @@ impl<'a> Emitter<'a> {
     }
 
     fn private_bytes(&self) -> u64 {
-        let gangs = match (self.plan.tile, self.job.variant.local) {
+        let gangs = match (self.plan.order, self.job.variant.local) {
             _ if self.regions.list.len() == 1 => 1,
-            (Some(tile), _) => tile / self.plan.width,
-            (None, None) => MAX_GROUP_ITEMS,
-            (None, Some(mut local)) => {
+            (Order::Tiles(tile), _) => tile / self.plan.width,
+            (_, None) => MAX_GROUP_ITEMS,
+            (_, Some(mut local)) => {
                 local[self.plan.axis] = local[self.plan.axis].div_ceil(self.plan.width);
                 local.iter().product()
             }
         };
-        match self.gang_bytes() {
-            0 => 0,
-            bytes => bytes * u64::from(gangs) + 2 * MARGIN,
-        }
+        self.gang_bytes() * u64::from(gangs)
     }
 
     fn param(&self, input: Input) -> Value {
@@ -152,36 +152,32 @@ impl<'a> Emitter<'a> {
 
     /// The dimension that the loop at `level` walks; level 0 is innermost.
     fn dimension(&self, level: usize) -> usize {
-        let axis = self.plan.axis;
-        [axis, usize::from(axis == 0), 2 - usize::from(axis == 2)][level]
+        nesting(self.plan.axis)[level]
     }
 
-    fn teams(&self, level: usize, begin: [Value; 3]) {
-        self.teams_from(level, Team { begin, size: begin });
-    }
-
-    fn teams_from(&self, level: usize, team: Team) {
+    fn teams(&self, level: usize, team: Team) {
         let (b, dimension) = (self.b, self.dimension(level));
         let [from, to] = self.span(dimension);
         let inner = |begin: Value, size: Value| {
             let mut team = team;
             (team.begin[dimension], team.size[dimension]) = (begin, size);
-            if level == 0 { self.team(team) } else { self.teams_from(level - 1, team) }
+            if level == 0 { self.team(team) } else { self.teams(level - 1, team) }
         };
-        match self.plan.tile {
+        let step = match (self.plan.order, level) {
             _ if self.cooperates() => {
                 let size = self.local_size(dimension);
-                count(b, from, to, size, |begin| inner(begin, size));
+                return count(b, from, to, size, |begin| inner(begin, size));
             }
-            Some(tile) if level == 0 => {
-                let tile = Value::i64(tile.into());
-                count(b, from, to, tile, |begin| {
-                    inner(begin, b.intrinsic("llvm.umin", &[tile.ty()], &[tile, b.sub(to, begin)]));
-                });
-            }
-            Some(_) => count(b, from, to, Value::i64(1), |begin| inner(begin, Value::i64(1))),
-            None => inner(from, b.sub(to, from)),
-        }
+            (Order::Rows, _) => return inner(from, b.sub(to, from)),
+            (Order::Tiles(tile), 0) => tile,
+            (Order::Blocks(_), 0) => self.plan.width,
+            (Order::Blocks(rows), 1) => rows,
+            _ => return count(b, from, to, Value::i64(1), |begin| inner(begin, Value::i64(1))),
+        };
+        let step = Value::i64(step.into());
+        count(b, from, to, step, |begin| {
+            inner(begin, b.intrinsic("llvm.umin", &[step.ty()], &[step, b.sub(to, begin)]));
+        });
     }
 
     /// Runs regions until no work-item waits for one. The lowest goes first, so that work-items
@@ -210,7 +206,7 @@ impl<'a> Emitter<'a> {
                     .for_each(|&next| b.write(self.pending[next], Value::bool(false)));
             }
             let gang_memory = b.slot(Type::int(64));
-            b.write(gang_memory, Value::i64(MARGIN as i64));
+            b.write(gang_memory, Value::i64(0));
             self.gangs(2, team, [Value::i64(0); 3], &|at| self.gang(index, team, at, gang_memory));
             for &(offset, ty) in &region.carries {
                 let value = b.load(ty, b.offset_by(self.carrying, offset as i64), 1);
@@ -337,7 +333,7 @@ impl<'a> Emitter<'a> {
         }
         let gang = Gang {
             function: item.function,
-            shapes: &Shapes::of(item.function, &item.across_gang(plan.axis), plan.width),
+            shapes: &item.shapes(plan.axis, plan.width),
             memory: &item.memory(self.job),
             simd: self.job.simd,
             arguments,

@@ -5,7 +5,7 @@ use super::driver::Driver;
 use super::item::{Input, Item};
 use crate::provided::{Query, space};
 use std::mem::offset_of;
-use weft_kernel::abi::{ArgLayout, Launch};
+use weft_kernel::abi::{ArgLayout, ImageDescriptor, Launch};
 use weft_kernel::signature::ParamKind;
 use weft_llvm::{Builder, Place, Type, Value};
 
@@ -34,6 +34,10 @@ pub fn emit(job: &Job<'_>, item: &Item, driver: &Driver) -> String {
                 }
                 _ => b.load(ty, b.offset_by(block, offset as i64), 1),
             }
+        }
+        Input::Pixels(index) => {
+            let field = layout.offsets[index] + offset_of!(ImageDescriptor, data);
+            b.load(param.ty(), b.offset_by(block, field as i64), 8)
         }
         Input::LocalVariable(offset) => in_local(Value::i64(offset as i64), param.ty()),
         Input::Query(query, dimension) => match launch_field(query) {

@@ -30,6 +30,10 @@ pub fn flatten(job: &Job<'_>, module: &Module, item: Function) {
         function.add_attribute(Place::Function, add);
     }
     job.machine.run(module, passes::INLINE);
+    // Until here any call could hide a barrier. Those that are left cannot.
+    for function in module.functions().into_iter().filter(|function| function.is_defined()) {
+        function.remove_attribute(Place::Function, "convergent");
+    }
 }
 
 #[derive(Clone, Copy, Default)]

@@ -1,7 +1,7 @@
 //! The function for one work-item, which takes everything that a kernel can ask for as a parameter.
 
 use super::Job;
-use crate::analysis::Shape;
+use crate::analysis::{Shape, Shapes};
 use crate::provided::{Query, space};
 use crate::reach::Reach;
 use crate::vectorise::Memory;
@@ -17,6 +17,8 @@ use weft_llvm::{Builder, Function, Op, Place, Type, Value};
 pub enum Input {
     /// A kernel argument. A structure or an image is a pointer into the argument block.
     Argument(usize),
+    /// The pixels of the image that is this argument.
+    Pixels(usize),
     /// The `local` variable at this offset.
     LocalVariable(u64),
     Query(Query, usize),
@@ -55,6 +57,10 @@ impl Item {
         let (pointer, word) = (Type::pointer(space::PRIVATE), Type::int(64));
         let mut params: Vec<(Input, Type)> =
             kernel.params().iter().zip(0..).map(|(p, i)| (Input::Argument(i), p.ty())).collect();
+        let images =
+            job.info.params.iter().zip(0..).filter(|(p, _)| matches!(p.kind, ParamKind::Image(..)));
+        params
+            .extend(images.map(|(_, index)| (Input::Pixels(index), Type::pointer(space::GLOBAL))));
         params.extend(locals.iter().map(|&(v, offset)| (Input::LocalVariable(offset), v.ty())));
         for query in Query::ALL {
             let ty = Type::int(if limit(job, query, 0).is_some() { 32 } else { 64 });
@@ -91,9 +97,7 @@ impl Item {
             if !param.ty().is_pointer() || kind(job, input) == Some(ParamKind::Sampler) {
                 continue;
             }
-            if job.variant.disjoint
-                || !matches!(kind(job, input), Some(ParamKind::Global | ParamKind::Constant))
-            {
+            if job.variant.disjoint || !is_memory_object(param) {
                 function.add_attribute(place, "noalias");
             }
             let fixed = match (input, kind(job, input)) {
@@ -110,9 +114,12 @@ impl Item {
     fn call(&self, job: &Job<'_>, kernel: Function) -> Result<(), String> {
         let b = Builder::at_end(self.function.append_block());
         let (mut formats, mut samplers) = (job.variant.formats.iter(), job.variant.samplers.iter());
-        let arguments = job.info.params.iter().zip(self.function.params()).map(|(param, value)| {
+        let arguments = job.info.params.iter().zip(self.function.params()).zip(0..);
+        let arguments = arguments.map(|((param, value), index)| {
             Some(match param.kind {
-                ParamKind::Image(..) => with_format(&b, value, *formats.next()?),
+                ParamKind::Image(..) => {
+                    specialised(&b, value, self.param(Input::Pixels(index)), *formats.next()?)
+                }
                 ParamKind::Sampler => {
                     b.cast(Op::IntToPtr, Value::i64(samplers.next()?.bits().into()), value.ty())
                 }
@@ -139,13 +146,15 @@ impl Item {
         found.expect("every item has this input").1
     }
 
-    /// The shapes of the parameters across a gang that lies along `axis`.
-    pub fn across_gang(&self, axis: usize) -> Vec<Shape> {
+    /// The analysis for a gang of `width` lanes that lies along `axis`.
+    pub fn shapes(&self, axis: usize, width: u32) -> Shapes {
         let stride = |input: &Input| match *input {
             Input::Query(Query::GlobalId | Query::LocalId, dimension) => dimension == axis,
             other => other == Input::Lane,
         };
-        self.inputs.iter().map(|input| Shape::certain(stride(input).into())).collect()
+        let params: Vec<Shape> =
+            self.inputs.iter().map(|i| Shape::certain(stride(i).into())).collect();
+        Shapes::of(self.function, &params, width)
     }
 
     /// The shapes of the parameters across a whole work-group.
@@ -179,12 +188,10 @@ impl Item {
     pub fn memory(&self, job: &Job<'_>) -> Memory {
         let mut memory = Memory::default();
         for (input, param) in self.params() {
-            match (input, kind(job, input)) {
-                (Input::Private, _) => memory.owned.push(param),
-                (_, Some(ParamKind::Global | ParamKind::Constant)) if !job.variant.narrow => {
-                    memory.large.push(param);
-                }
-                _ => {}
+            if input == Input::Private || param.ty().address_space() == Some(space::LOCAL) {
+                memory.owned.push(param);
+            } else if is_memory_object(param) && !job.variant.narrow {
+                memory.large.push(param);
             }
         }
         memory
@@ -194,6 +201,11 @@ impl Item {
 /// The name by which a `local` variable is found again, if it is still used after inlining.
 pub fn local_name(offset: u64) -> String {
     format!("weft.local.{offset}")
+}
+
+/// Whether `pointer` leads into a buffer or an image.
+pub fn is_memory_object(pointer: Value) -> bool {
+    matches!(pointer.ty().address_space(), Some(space::GLOBAL | space::CONSTANT))
 }
 
 fn kind(job: &Job<'_>, input: Input) -> Option<ParamKind> {
@@ -213,13 +225,13 @@ fn limit(job: &Job<'_>, query: Query, dimension: usize) -> Option<u64> {
 
 /// A private copy of an image's descriptor whose format is a constant, so that the library's
 /// choices between formats fold away.
-fn with_format(b: &Builder, descriptor: Value, format: ImageFormat) -> Value {
+fn specialised(b: &Builder, descriptor: Value, pixels: Value, format: ImageFormat) -> Value {
     let copy = b.slot(Type::int(8).array(size_of::<ImageDescriptor>() as u64));
     copy.set_align(8);
+    b.store(pixels, b.offset_by(copy, offset_of!(ImageDescriptor, data) as i64), 8);
     let (word, half) = (Type::int(64), Type::int(32));
     let extent = offset_of!(ImageDescriptor, extent);
     for (offset, ty) in [
-        (offset_of!(ImageDescriptor, data), Type::pointer(space::GLOBAL)),
         (offset_of!(ImageDescriptor, row_pitch), word),
         (offset_of!(ImageDescriptor, slice_pitch), word),
         (extent, half),

@@ -49,9 +49,7 @@ fn link_built_ins(module: &Module) -> Result<(), String> {
 /// overlaps is known at launch.
 fn neutralise(function: Function) {
     function.use_c_convention();
-    for attribute in ["convergent", "optnone"] {
-        function.remove_attribute(Place::Function, attribute);
-    }
+    function.remove_attribute(Place::Function, "optnone");
     for index in 0..function.params().len() {
         function.remove_attribute(Place::Param(index), "noalias");
     }

@@ -1,14 +1,12 @@
 //! Replaces the built-ins that the back end provides, and `local` variables, by an item's inputs.
 
 use super::item::{Input, Item, local_name};
-use super::{Job, printf};
+use super::{Job, barrier, printf};
 use crate::provided::{Provided, Query, space};
 use std::mem::offset_of;
 use weft_kernel::abi::Launch;
 use weft_kernel::signature::GroupUse;
-use weft_llvm::{Builder, Function, Op, Place, Predicate, Type, Value};
-
-const BARRIER: &str = "weft.barrier";
+use weft_llvm::{Builder, Op, Predicate, Type, Value};
 
 /// The fence flags of OpenCL C.
 const LOCAL_FENCE: i64 = 1;
@@ -40,24 +38,6 @@ pub fn provided_calls(job: &Job<'_>, item: &Item) {
             }
         }
     }
-}
-
-/// Emits a barrier. It takes every pointer, so that LLVM sees it read and write what they point to.
-pub fn barrier(b: &Builder, item: &Item) {
-    let module = item.function.module();
-    let function = module.function(BARRIER).unwrap_or_else(|| {
-        let function = module.add_function(BARRIER, Type::function(Type::void(), &[], true));
-        for attribute in ["convergent", "nounwind", "willreturn"] {
-            function.add_attribute(Place::Function, attribute);
-        }
-        function
-    });
-    let shared = |param: &Value| param.ty().address_space().is_some_and(|s| s != space::PRIVATE);
-    b.call(function, &item.function.params().into_iter().filter(shared).collect::<Vec<Value>>());
-}
-
-pub fn is_barrier(instruction: Value) -> bool {
-    instruction.callee().is_some_and(|callee: Function| callee.name() == BARRIER)
 }
 
 /// Whether the ids along `dimension` are worked out from the global id in each lane, as a gang may
@@ -97,7 +77,7 @@ impl Lowering<'_> {
             }
             Provided::WorkDim => b.resize(self.launch_field(offset_of!(Launch, dims)), 32, false),
             Provided::Barrier => {
-                barrier(b, self.item);
+                barrier::emit(b, self.item);
                 return None;
             }
             Provided::Printf => printf::lower(b, call, self.item.param(Input::Launch)),

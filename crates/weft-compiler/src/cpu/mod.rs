@@ -1,21 +1,25 @@
 //! From portable IR to a shared object for this machine's CPU.
 
+mod barrier;
+mod coalesce;
 mod cost;
 mod division;
 mod driver;
 mod entry;
 mod inline;
-mod interchange;
 mod item;
 mod library;
 mod lower;
+mod normal;
 mod object;
+mod order;
 mod passes;
 mod plan;
 mod printf;
 mod private;
 mod regions;
 mod saved;
+mod steps;
 
 use crate::front;
 use crate::vectorise::Simd;

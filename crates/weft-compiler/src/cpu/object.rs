@@ -2,12 +2,13 @@
 
 use super::{Job, passes};
 use crate::provided::space;
-use weft_llvm::{Function, Module, Op, Place, Value};
+use weft_llvm::{Builder, Function, Module, Op, Place, Value};
 
 pub fn finish(job: &Job<'_>, module: &Module, driver: Function) -> Result<Vec<u8>, String> {
     job.machine.run(module, passes::INLINE);
     driver.instructions().into_iter().for_each(unlock_local_atomic);
     job.machine.run_on(driver, passes::DRIVER);
+    driver.instructions().into_iter().for_each(scalarise_single_store);
     for function in module.functions().into_iter().filter(|function| function.is_defined()) {
         function.instructions().into_iter().for_each(allow_any_address);
         function.add_number_attribute(Place::Function, "uwtable", 2);
@@ -21,9 +22,28 @@ pub fn finish(job: &Job<'_>, module: &Module, driver: Function) -> Result<Vec<u8
 
 /// One thread runs a whole group, so nothing can come between the read and the write.
 fn unlock_local_atomic(instruction: Value) {
-    let is_local = || instruction.operand(0).ty().address_space() == Some(space::LOCAL);
-    if matches!(instruction.op(), Op::AtomicRmw | Op::CmpXchg) && is_local() {
+    fn is_local(pointer: Value) -> bool {
+        pointer.ty().address_space() == Some(space::LOCAL)
+            || (matches!(pointer.op(), Op::SpaceCast | Op::Gep) && is_local(pointer.operand(0)))
+    }
+    if matches!(instruction.op(), Op::AtomicRmw | Op::CmpXchg) && is_local(instruction.operand(0)) {
         instruction.lower_atomic();
+    }
+}
+
+/// With AVX-512, LLVM 22 turns a masked store of one known lane into a scalar store. If the value
+/// is a truncation it stores the wide element, over the neighbours. So that is done here first.
+fn scalarise_single_store(call: Value) {
+    if call.intrinsic() != Some("llvm.masked.store") || !call.operand(2).is_constant() {
+        return;
+    }
+    let (b, lanes) = (Builder::before(call), call.operand(0));
+    let mut active =
+        (0..lanes.ty().length()).filter(|&j| b.member(call.operand(2), j).as_int() == Some(-1));
+    if let (Some(lane), None) = (active.next(), active.next()) {
+        let offset = i64::from(lane * lanes.ty().scalar_bits() / 8);
+        b.store(b.member(lanes, lane), b.offset_by(call.operand(1), offset), 1);
+        call.erase();
     }
 }
 

@@ -1,22 +1,29 @@
 //! The pipelines of LLVM's own passes.
 
 /// Loops are unrolled more readily than for C, so that private arrays become registers.
-pub const LLVM_OPTIONS: &[&str] = &["-unroll-threshold=900", "-unroll-allow-peeling=false"];
+/// Instructions stay in source order: sunk to their uses, a stencil's loads would all come first.
+pub const LLVM_OPTIONS: &[&str] =
+    &["-unroll-threshold=900", "-unroll-allow-peeling=false", "-instcombine-code-sinking=false"];
 
 /// Shrinks each function before it is inlined.
 pub const TIDY: &str = "globaldce,function(sroa<modify-cfg>,early-cse,simplifycfg)";
 
 pub const INLINE: &str = "always-inline,globaldce";
 
-/// Optimises one work-item. Nothing here duplicates branches or widens 32-bit counters, as both
-/// would hide structure from the vectoriser.
+/// Optimises one work-item. Nothing here threads jumps or widens 32-bit
+/// counters, as both would hide structure from the vectoriser.
 pub const SCALAR: &str = "globaldce,function(\
     sroa<modify-cfg>,early-cse<memssa>,sccp,simplifycfg,instcombine<no-verify-fixpoint>,\
     correlated-propagation,simplifycfg,\
     loop-mssa(licm<no-allowspeculation>,loop-rotate,licm),simplifycfg,\
-    loop(loop-deletion,loop-unroll-full),sroa<modify-cfg>,instcombine<no-verify-fixpoint>,\
-    simplifycfg,gvn<no-pre>,dse,loop-mssa(licm),adce,\
+    loop(loop-deletion,loop-unroll-full),\
+    sroa<modify-cfg>,instcombine<no-verify-fixpoint>,simplifycfg,gvn<no-pre>,dse,\
+    loop-mssa(licm),adce,\
     simplifycfg<no-keep-loops;bonus-inst-threshold=3>,instcombine<no-verify-fixpoint>)";
+
+/// Unrolls the loops that were marked for it, and no others.
+pub const UNROLL_MARKED: &str = "loop-unroll<O2;no-partial;no-peeling;no-runtime;no-upperbound;\
+    full-unroll-max=0>,early-cse,simplifycfg,instcombine<no-verify-fixpoint>";
 
 /// Leaves vector types only on loads, stores, calls and what feeds them.
 pub const SCALARISE: &str = "scalarizer,early-cse,adce";

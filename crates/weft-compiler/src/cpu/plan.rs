@@ -2,13 +2,15 @@
 
 use super::cost::{self, Estimate};
 use super::item::Item;
+use super::normal::{end_dead_ends, normalise};
+use super::order::{self, Order};
 use super::private::{self, Frame};
-use super::{Job, interchange, lower, passes};
+use super::{Job, coalesce, lower, passes};
 use crate::analysis::Shapes;
 use rustc_hash::FxHashSet;
 use weft_kernel::signature::GroupUse;
 use weft_kernel::variant::{Extent, MAX_WIDTH, Vectorise};
-use weft_llvm::{Builder, Function, Op, Value};
+use weft_llvm::{Op, Value};
 
 /// The most private memory of one gang. It keeps offsets within 32 bits.
 const MAX_GANG_BYTES: u64 = 16 << 20;
@@ -26,8 +28,7 @@ pub struct Plan {
     pub frame: Frame,
     pub axis: usize,
     pub width: u32,
-    /// For a kernel that was given a barrier of ours: how many work-items go through it together.
-    pub tile: Option<u32>,
+    pub order: Order,
     pub declined: Option<String>,
 }
 
@@ -52,23 +53,7 @@ pub fn choose(job: &Job<'_>, item: Item) -> Plan {
     };
     let frame = private::relocate(&item, false);
     normalise(job, item.function);
-    Plan { item, frame, axis: 0, width: 1, tile: None, declined: Some(declined) }
-}
-
-/// Brings a function into the form that the analysis takes.
-pub fn normalise(job: &Job<'_>, function: Function) {
-    job.machine.run_on(function, passes::NORMALISE);
-    end_dead_ends(function);
-}
-
-/// A work-item that gets where the optimiser thinks none can just ends.
-fn end_dead_ends(function: Function) {
-    for end in function.blocks().into_iter().map(|block| block.terminator()) {
-        if end.op() == Op::Unreachable {
-            Builder::before(end).ret();
-            end.erase();
-        }
-    }
+    Plan { item, frame, axis: 0, width: 1, order: Order::Rows, declined: Some(declined) }
 }
 
 /// The dimensions that gangs could lie along, each with the widest gang that it allows.
@@ -117,7 +102,7 @@ fn vector_plan(
     normalise(job, item.function);
 
     let estimates = axes.iter().map(|&(axis, widest)| {
-        let shapes = Shapes::of(item.function, &item.across_gang(axis), widest.min(job.simd.lanes));
+        let shapes = item.shapes(axis, widest.min(job.simd.lanes));
         (cost::of_gang(&shapes, job.simd), axis, widest, shapes)
     });
     // A later axis must be clearly better, as groups and most data are laid out along the first.
@@ -126,13 +111,24 @@ fn vector_plan(
     if waits_for_others(&shapes) {
         return Err("a loop may wait for another work-item's atomic or volatile access".into());
     }
-    if job.variant.vectorise == Vectorise::Auto {
+    let (order, turned) = order::choose(job, &item, &shapes, axis, frame);
+    let (mut shapes, mut estimate) = (shapes, estimate);
+    let unrolled = coalesce::unroll_row_walks(job, &item, axis, &mut shapes);
+    if coalesce::neighbours(job, &item, axis, &mut shapes) {
+        let mut joined = cost::of_gang(&shapes, job.simd);
+        if unrolled {
+            // The old loop stays for the last iterations, and the new one runs less often.
+            joined.per_item = (joined.per_item - estimate.per_item) / f64::from(coalesce::COPIES);
+        }
+        estimate = joined;
+    }
+    // Reading memory in order gains more than any of the costs that are estimated.
+    if job.variant.vectorise == Vectorise::Auto && !turned {
         normalise(job, scalar.function);
         compare(&estimate, cost::of_scalar(scalar.function, job.simd))?;
     }
     let width = cost::width(&shapes, &estimate, job.simd).min(widest);
-    let tile = interchange::insert_barrier(job, &item, &shapes, frame);
-    Ok(Plan { item, frame, axis, width, tile, declined: None })
+    Ok(Plan { item, frame, axis, width, order, declined: None })
 }
 
 fn compare(vector: &Estimate, scalar: f64) -> Result<(), String> {

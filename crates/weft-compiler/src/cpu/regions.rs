@@ -5,9 +5,11 @@
 //! right wherever a barrier stands, in loops and under conditions too.
 
 use super::item::{Input, Item};
-use super::plan::{Plan, normalise};
+use super::normal::normalise;
+use super::order::Order;
+use super::plan::Plan;
 use super::saved::Saved;
-use super::{Job, lower, passes};
+use super::{Job, barrier, passes};
 use crate::analysis::{Cfg, Shape, Shapes};
 use crate::provided::space;
 use crate::vectorise::ARRIVE;
@@ -38,21 +40,21 @@ pub fn split(job: &Job<'_>, plan: &Plan) -> Regions {
         let list = vec![Region { item: item.clone(), next: Vec::new(), carries: Vec::new() }];
         return Regions { list, in_step: true, frame_bytes: plan.frame.bytes(), carried_bytes: 0 };
     }
-    let across_group = match plan.tile {
-        Some(_) => item.across_tile(plan.axis),
-        None => item.across_group(job),
+    let across_group = match plan.order {
+        Order::Tiles(_) => item.across_tile(plan.axis),
+        _ => item.across_group(job),
     };
     separate_inductions(&Shapes::of(item.function, &across_group, 1), &starts);
     let group = Shapes::of(item.function, &across_group, 1);
-    let across_gang = if plan.width > 1 { item.across_gang(plan.axis) } else { across_group };
-    let gang = Shapes::of(item.function, &across_gang, plan.width);
+    let gang = (plan.width > 1).then(|| item.shapes(plan.axis, plan.width));
     let cfg = &group.cfg;
     let starts: Vec<usize> = starts.iter().filter_map(|&start| cfg.number(start)).collect();
     let in_step = starts.iter().all(|&start| !group.divergence.is_apart(start));
 
     let live = live_values(&group, &starts);
     let layout = item.function.module().layout();
-    let mut saved = Saved::new(&gang, in_step.then_some(&group), layout, plan.frame);
+    let mut saved =
+        Saved::new(gang.as_ref().unwrap_or(&group), in_step.then_some(&group), layout, plan.frame);
     live.iter().flatten().for_each(|&value| saved.keep(value));
     let numbers: FxHashMap<usize, usize> = starts.iter().copied().zip(0..).collect();
     let cutter = Cutter { job, source: item, shapes: &group, saved: &saved, regions: &numbers };
@@ -67,8 +69,7 @@ pub fn split(job: &Job<'_>, plan: &Plan) -> Regions {
 
 /// Removes each barrier and starts a block where it was. Returns the entry and those blocks.
 fn cut_at_barriers(item: &Item) -> Vec<Block> {
-    let barriers = item.function.instructions().into_iter().filter(|&each| lower::is_barrier(each));
-    let resumed = barriers.map(|barrier| {
+    let resumed = barrier::all(item.function).into_iter().map(|barrier| {
         let block = barrier.split_before();
         barrier.erase();
         block

@@ -67,9 +67,12 @@ impl Widener<'_> {
         for &check in &step.checks {
             result.exact = both(b, result.exact, self.check(check, instruction, base));
         }
-        if !step.low_bits_suffice {
+        if self.assumed.contains(&instruction) {
+            result.low = Value::bool(true);
+        } else if !step.low_bits_suffice {
             result.low = result.exact;
-        } else if instruction.ty().scalar_bits() <= 32 {
+        }
+        if !step.low_bits_suffice || instruction.ty().scalar_bits() <= 32 {
             result.exact = result.low;
         }
         if result.depth > MAX_DEPTH {

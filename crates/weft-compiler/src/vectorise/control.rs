@@ -32,7 +32,7 @@ impl Widener<'_> {
     }
 
     /// Whether to emit `blocks` twice: masks cost much only where memory is accessed.
-    fn duplicates(&mut self, blocks: Range<usize>) -> bool {
+    pub(super) fn duplicates(&mut self, blocks: Range<usize>) -> bool {
         let code = &self.shapes.code[blocks];
         let size: usize = code.iter().map(Vec::len).sum();
         let is_masked =

@@ -5,6 +5,7 @@
 
 mod affine;
 mod control;
+mod interior;
 mod lanes;
 mod load;
 mod mask;
@@ -16,7 +17,7 @@ mod store;
 use crate::analysis::{Shape, Shapes, is_hint};
 use affine::Affine;
 use mask::Mask;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use weft_llvm::{Block, Builder, Function, Layout, Op, Type, Value};
 
 pub use parts::split as scalars_of;
@@ -76,6 +77,8 @@ struct Widener<'a> {
     mask: Mask,
     budget: usize,
     held: FxHashMap<Value, Held>,
+    /// Values whose low bits are known to be affine in the code being emitted.
+    assumed: FxHashSet<Value>,
     /// Vectors made from scalars in one emitted block.
     expanded: (Block, FxHashMap<Value, Vec<Value>>),
     /// The stack slots that carry each phi from its edges to its block.
@@ -97,11 +100,12 @@ pub fn emit(b: &Builder, gang: &Gang<'_>) {
         mask: Mask::of(gang.active),
         budget: gang.budget,
         held: params.map(|(param, &base)| (param, Held::Affine(Affine::certain(base)))).collect(),
+        assumed: FxHashSet::default(),
         expanded: (b.block(), FxHashMap::default()),
         phi_slots: FxHashMap::default(),
         lane_slots: FxHashMap::default(),
     };
-    widener.enter(0, widener.mask);
+    widener.function();
 }
 
 impl Widener<'_> {

@@ -4,7 +4,7 @@
 //! `int` and `uint` indices need no proof that they do not wrap, and gathers use 32-bit lanes.
 
 use super::{Memory, Widener};
-use crate::analysis::{Holds, Shape};
+use crate::analysis::{Holds, Shape, Shapes};
 use crate::emit::{distance, either};
 use weft_llvm::{Layout, Op, Type, Value};
 
@@ -25,14 +25,20 @@ pub enum Pattern {
 }
 
 impl Pattern {
-    /// The pattern of accesses of `bytes` at an address of `shape`.
-    pub fn of(shape: Shape, bytes: u64) -> Self {
-        match shape.stride().map(i64::unsigned_abs) {
+    /// Nothing for an instruction that accesses no memory.
+    pub fn of(access: Value, shapes: &Shapes) -> Option<Self> {
+        let ty = access.accessed_type();
+        Some(match shapes.get(access.address()?).stride().map(i64::unsigned_abs) {
             Some(0) => Self::Uniform,
-            Some(stride) if stride == bytes => Self::Contiguous,
+            Some(stride) if stride == u64::from(ty.bits() / 8) => Self::Contiguous,
             Some(..MAX_STRIDE) => Self::Strided,
             _ => Self::Scattered,
-        }
+        })
+    }
+
+    /// Whether lanes are served one at a time.
+    pub fn is_apart(self) -> bool {
+        matches!(self, Self::Strided | Self::Scattered)
     }
 }
 

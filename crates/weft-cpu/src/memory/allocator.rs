@@ -11,7 +11,7 @@ use weft_kernel::abi::ALIGN;
 
 /// Spare bytes on both sides of a buffer or an arena. Vector code may touch a whole gang at the
 /// edge of local memory, and a kernel's own slight overrun should end no process.
-pub(crate) const SLACK: usize = 512;
+pub(crate) const SLACK: usize = weft_kernel::abi::MARGIN;
 
 /// Buffers below this size come from the heap.
 const SMALL: usize = 64 << 10;

@@ -1,0 +1,53 @@
+//! Barriers in the work-item function, before it is cut at them.
+
+use super::item::Item;
+use crate::provided::space;
+use weft_llvm::{Builder, Function, Place, Type, Value};
+
+/// A barrier of the program's.
+const GIVEN: &str = "weft.barrier";
+
+/// A barrier that only changes the order of work.
+const ADDED: &str = "weft.turn";
+
+/// Emits a barrier of the program's.
+pub fn emit(b: &Builder, item: &Item) {
+    call(b, item, GIVEN);
+}
+
+/// Emits a point at which gangs take turns. Work-items may come to it any number of times.
+pub fn emit_turn(b: &Builder, item: &Item) {
+    call(b, item, ADDED);
+}
+
+/// The call takes every shared pointer, so that LLVM sees it read and write what they point to.
+/// Being `convergent`, it is never copied to both sides of a branch.
+fn call(b: &Builder, item: &Item, name: &str) {
+    let module = item.function.module();
+    let function = module.function(name).unwrap_or_else(|| {
+        let function = module.add_function(name, Type::function(Type::void(), &[], true));
+        for attribute in ["convergent", "nounwind", "willreturn"] {
+            function.add_attribute(Place::Function, attribute);
+        }
+        function
+    });
+    let shared = |param: &Value| param.ty().address_space().is_some_and(|s| s != space::PRIVATE);
+    b.call(function, &item.function.params().into_iter().filter(shared).collect::<Vec<Value>>());
+}
+
+fn is_named(instruction: Value, name: &str) -> bool {
+    instruction.callee().is_some_and(|callee| !callee.is_intrinsic() && callee.name() == name)
+}
+
+pub fn is_barrier(instruction: Value) -> bool {
+    is_named(instruction, GIVEN) || is_named(instruction, ADDED)
+}
+
+/// The barriers of `function`, in the order in which waiting work-items are to be resumed. All
+/// must have taken their turns before any goes past a barrier of the program's.
+pub fn all(function: Function) -> Vec<Value> {
+    let mut barriers = function.instructions();
+    barriers.retain(|&each| is_barrier(each));
+    barriers.sort_by_key(|&each| !is_named(each, ADDED));
+    barriers
+}

@@ -1,0 +1,111 @@
+//! The order in which gangs run, chosen so that memory is read in long runs.
+
+use super::item::{Item, is_memory_object};
+use super::private::Frame;
+use super::steps::Steps;
+use super::{Job, barrier};
+use crate::analysis::{Loop, Shape, Shapes};
+use crate::vectorise::Pattern;
+use weft_kernel::signature::GroupUse;
+use weft_kernel::variant::Extent;
+use weft_llvm::{Builder, Op};
+
+/// The work-items in a tile.
+const TILE: u32 = 1024;
+
+/// The rows in a block.
+const BLOCK_ROWS: u32 = 32;
+
+/// Steps of this many bytes are more than the hardware's prefetchers follow.
+const FAR: u64 = 1024;
+
+/// The most private memory of one work-item that takes turns, so that a tile's stays in the cache.
+const MAX_FRAME_BYTES: u64 = 64;
+
+/// How the work-items of a span are walked, unless they cooperate and so go group by group.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Order {
+    /// One whole row after another.
+    Rows,
+    /// In runs of this many work-items, whose gangs take turns at the head of a loop.
+    Tiles(u32),
+    /// Down this many rows before moving along them.
+    Blocks(u32),
+}
+
+/// The dimensions from the innermost loop to the outermost.
+pub fn nesting(axis: usize) -> [usize; 3] {
+    [axis, usize::from(axis == 0), 2 - usize::from(axis == 2)]
+}
+
+/// Gives the order, and whether a loop was turned inside out for it.
+pub fn choose(
+    job: &Job<'_>,
+    item: &Item,
+    shapes: &Shapes,
+    axis: usize,
+    frame: Frame,
+) -> (Order, bool) {
+    let turned = frame.bytes() <= MAX_FRAME_BYTES && take_turns(item, shapes);
+    let order = if job.info.group_use == GroupUse::Cooperates {
+        Order::Rows
+    } else if turned {
+        Order::Tiles(TILE)
+    } else if transposes(job, item, shapes, nesting(axis)[1]) {
+        Order::Blocks(BLOCK_ROWS)
+    } else {
+        Order::Rows
+    };
+    (order, turned)
+}
+
+/// Whether an access that is spread out along the axis is contiguous across the rows.
+fn transposes(job: &Job<'_>, item: &Item, shapes: &Shapes, across: usize) -> bool {
+    let is_apart = |access| Pattern::of(access, shapes).is_some_and(Pattern::is_apart);
+    let mut apart =
+        shapes.instructions().map(|(_, each)| each).filter(|&each| is_apart(each)).peekable();
+    if job.variant.extents[across] == Extent::Short || apart.peek().is_none() {
+        return false;
+    }
+    let down = item.shapes(across, shapes.width);
+    apart.any(|access| Pattern::of(access, &down) == Some(Pattern::Contiguous))
+}
+
+/// Turns a loop inside out in which each work-item walks down a column or strides over the grid.
+///
+/// Alone, a gang would touch a cache line or two of each row and come back for the next lines much
+/// later. With a barrier of ours at the loop's head, all gangs of a tile or group take each
+/// iteration in turn. Only one outermost loop is turned: a value that gangs save once must not be
+/// set again by lanes that have left the loop while others still need it.
+fn take_turns(item: &Item, shapes: &Shapes) -> bool {
+    let candidates =
+        shapes.cfg.loops.iter().filter(|each| each.depth == 1 && walks_columns(shapes, each));
+    let header =
+        candidates.max_by_key(|each| each.blocks.len()).map(|each| &shapes.code[each.blocks.start]);
+    let first = header.and_then(|code| code.iter().find(|instruction| instruction.op() != Op::Phi));
+    first.inspect(|&&first| barrier::emit_turn(&Builder::before(first), item)).is_some()
+}
+
+fn walks_columns(shapes: &Shapes, of: &Loop) -> bool {
+    let code = || shapes.code[of.blocks.clone()].iter().flatten().copied();
+    if of.blocks.clone().any(|block| shapes.cfg.depth(block) > 1) || code().any(barrier::is_barrier)
+    {
+        return false;
+    }
+    let mut steps = Steps::new(shapes, of);
+    let (mut far, mut others) = (0, 0);
+    for (access, address) in code().filter_map(|access| Some((access, access.address()?))) {
+        let is_far = steps.of(address).is_none_or(|step| step.unsigned_abs() >= FAR);
+        match Pattern::of(access, shapes) {
+            _ if !is_memory_object(shapes.root(address).unwrap_or(address)) => {}
+            Some(Pattern::Uniform) => {}
+            Some(Pattern::Contiguous | Pattern::Strided) if is_far => far += 1,
+            // Where data decides the address, no order is better than another.
+            Some(Pattern::Scattered) if is_far => {}
+            _ => others += 1,
+        }
+    }
+    let phis = shapes.cfg.blocks[of.blocks.start].phis();
+    let carried = phis.into_iter().filter(|&phi| shapes.get(phi) == Shape::Varying).count();
+    far > others && carried <= 2 * far
+}
