@@ -12,14 +12,11 @@ mod provided;
 mod reach;
 mod vectorise;
 
-use std::sync::Once;
 use weft_kernel::protocol::{Reply, Request};
 
 /// Carries out one request. A compilation changes the working directory of the process.
 pub fn answer(request: Request) -> Reply {
-    static SET_UP: Once = Once::new();
-    SET_UP.call_once(|| weft_llvm::initialise(cpu::LLVM_OPTIONS));
-    let reply = weft_llvm::job(|| match request {
+    let reply = weft_llvm::job(cpu::LLVM_OPTIONS, || match request {
         Request::Compile { source, goal, directory } => {
             front::compile(&source, goal, directory.as_deref())
         }

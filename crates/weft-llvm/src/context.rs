@@ -5,28 +5,34 @@ use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 use std::cell::{Cell, RefCell};
 use std::ffi::{CString, c_void};
+use std::sync::{Mutex, Once, PoisonError};
 
 thread_local! {
     static CONTEXT: Cell<LLVMContextRef> = const { Cell::new(std::ptr::null_mut()) };
     static ERRORS: RefCell<String> = const { RefCell::new(String::new()) };
 }
 
-/// Registers the host's back end and sets LLVM's global `options`. Call it once, before any job.
-pub fn initialise(options: &[&str]) {
+/// Sets LLVM's global options. Each run of lld puts them back to their defaults.
+fn configure(options: &[&str]) {
+    static TARGET: Once = Once::new();
+    TARGET.call_once(|| ffi!(shim::weft_initialise_target()));
     let arguments: Vec<CString> = ["weft"].iter().chain(options).map(c_string).collect();
     let arguments = pointers(&arguments);
-    ffi!(shim::weft_initialise_target());
     let count = arguments.len() as i32;
     ffi!(llvm_sys::support::LLVMParseCommandLineOptions(count, arguments.as_ptr(), shim::UNNAMED));
 }
 
-/// Runs `work` in a fresh context. Its result is `Send`, and so holds no handle.
-pub fn job<T: Send>(work: impl FnOnce() -> T) -> T {
+/// Runs `work` in a fresh context, with LLVM's global `options` set. Its result is `Send`, and so
+/// holds no handle. Jobs run one at a time.
+pub fn job<T: Send>(options: &[&str], work: impl FnOnce() -> T) -> T {
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    configure(options);
     let context = ffi!(LLVMContextCreate());
     ffi!(LLVMContextSetDiagnosticHandler(context, Some(record), std::ptr::null_mut()));
-    let outer = CONTEXT.replace(context);
+    CONTEXT.set(context);
     let result = work();
-    CONTEXT.set(outer);
+    CONTEXT.set(std::ptr::null_mut());
     take_errors();
     ffi!(LLVMContextDispose(context));
     result

@@ -30,7 +30,7 @@ mod types;
 mod value;
 
 pub use builder::Builder;
-pub use context::{initialise, job};
+pub use context::job;
 pub use function::{Block, Function, Place};
 pub use instruction::{AtomicOp, Op, Predicate};
 pub use lld::link_shared;
