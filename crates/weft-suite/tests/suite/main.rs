@@ -7,4 +7,6 @@ mod command;
 mod cpu_device;
 mod differential;
 mod footprint;
+mod kernels;
+mod language;
 mod smoke;

@@ -1,0 +1,69 @@
+//! What the front end accepts, and what it says of the rest.
+
+use weft_cl::Range;
+use weft_suite::setup;
+
+/// The value of an expression, in a program that starts with `head`.
+fn value(head: &[u8], expression: &str, options: &str) -> i32 {
+    let cl = setup();
+    let body = format!("\nkernel void k(global int *out) {{ *out = {expression}; }}\n");
+    let program = cl.context.build([head, body.as_bytes()].concat(), options);
+    let kernel = program.unwrap_or_else(|error| panic!("{error}")).kernel("k").unwrap();
+    cl.apply(&kernel, &[2], &[], Range::new([1]))[0]
+}
+
+#[test]
+fn each_version_of_the_language_is_itself() {
+    for (name, version) in [("1.1", 110), ("1.2", 120), ("2.0", 200), ("3.0", 300)] {
+        let head = b"#ifndef __OPENCL_C_VERSION__\n#define __OPENCL_C_VERSION__ 110\n#endif";
+        assert_eq!(value(head, "__OPENCL_C_VERSION__", &format!("-cl-std=CL{name}")), version);
+    }
+    assert_eq!(value(b"", "__OPENCL_C_VERSION__ + __OPENCL_VERSION__", ""), 120 + 300);
+}
+
+#[test]
+fn sources_work_as_editors_save_them() {
+    assert_eq!(value(b"\xef\xbb\xbf#define A \\\r\n 4\r\n// caf\xe9\r\n", "A", ""), 4);
+}
+
+#[test]
+fn a_program_s_own_functions_hide_nothing_of_ours() {
+    let head = b"int memset(int x) { return x + 1; } int weft_entry(int x) { return 2 * x; }
+        inline int helper(int x) { int big[300] = {0}; big[x] = 3; return big[x] + big[2 * x]; }";
+    assert_eq!(value(head, "memset(weft_entry(helper(*out)))", ""), 7);
+}
+
+#[test]
+fn a_kernel_can_call_a_kernel_that_has_local_memory() {
+    let head =
+        b"kernel void inner(global int *p) { local int own[2]; own[1] = 40; *p += own[*p / 2]; }";
+    assert_eq!(value(head, "(inner(out), *out)", ""), 42);
+}
+
+#[test]
+fn calls_that_would_inline_to_millions_of_instructions_stay_calls() {
+    let mut head = String::from("uint f0(uint x) { return x * x + 1; }\n");
+    for level in 1..=22 {
+        head += &format!("uint f{level}(uint x) {{ return f{0}(f{0}(x)); }}\n", level - 1);
+    }
+    let expected = (0..1 << 22).fold(2i32, |x, _| x.wrapping_mul(x).wrapping_add(1));
+    assert_eq!(value(head.as_bytes(), "f22(*out)", ""), expected);
+}
+
+#[test]
+fn what_cannot_run_fails_the_build_by_name() {
+    let cl = setup();
+    for (head, call, cause) in [
+        ("int f(int x) { return x ? f(x - 1) : 0; }", "f(*p)", "'f' is recursive"),
+        ("int missing(int);", "missing(1)", "calls 'missing', which is not defined"),
+        ("extern constant int table[];", "table[1]", "uses 'table', which is not defined"),
+        ("int f(void) { __asm__(\"nop\"); return 1; }", "f()", "inline assembly"),
+        ("int f(int x) { int a[1 << 29]; return a[x]; }", "f(*p)", "of private memory"),
+    ] {
+        let program =
+            cl.context.program(format!("{head} kernel void k(global int *p) {{ *p = {call}; }}"));
+        let program = program.unwrap();
+        assert!(program.build("").is_err(), "{head}");
+        assert!(program.log().unwrap().contains(cause), "{}", program.log().unwrap());
+    }
+}
