@@ -3,6 +3,7 @@
 mod bench;
 mod cache;
 mod devices;
+mod pair;
 mod run;
 mod settings;
 mod vendors;
@@ -34,6 +35,7 @@ fn dispatch() -> Outcome {
         .arg_required_else_help(true)
         .args(settings::flags())
         .subcommands([run::command(), devices::command(), cache::command(), bench::command()])
+        .subcommand(pair::command())
         .subcommand(Command::new(bench::WORKER).hide(true))
         .get_matches();
     // SAFETY: no other thread exists yet.
@@ -41,6 +43,7 @@ fn dispatch() -> Outcome {
     match matches.subcommand().ok_or("a subcommand is needed")? {
         ("run", matches) => run::main(matches),
         ("devices", _) => devices::main(),
+        ("pair", matches) => pair::main(matches),
         ("cache", matches) => cache::main(matches),
         ("bench", matches) => bench::main(matches),
         _ => bench::work(),

@@ -3,10 +3,12 @@
 
 mod log;
 mod places;
+mod remote;
 mod table;
 mod values;
 
 pub use log::{Level, Log};
+pub use remote::Remote;
 pub use table::{InvalidSetting, SETTINGS, Setting};
 
 use std::ffi::OsString;
@@ -45,6 +47,12 @@ pub struct Config {
     pub compiler: PathBuf,
     /// How long the compiler may spend on one job.
     pub compile_timeout: Duration,
+    /// The servers whose devices appear.
+    pub remotes: Vec<Remote>,
+    /// How long a client tries to get a connection back.
+    pub remote_timeout: Duration,
+    /// The file of keys, or nothing if the user has no home to keep one in.
+    pub keys: Option<PathBuf>,
 }
 
 impl Config {
@@ -66,7 +74,8 @@ impl Config {
     pub fn from_variables(
         variable: impl Fn(&str) -> Option<OsString>,
     ) -> (Self, Vec<InvalidSetting>) {
-        let mut config = Self { cache_dir: places::cache_dir(&variable), ..Self::default() };
+        let (cache_dir, keys) = (places::cache_dir(&variable), places::keys(&variable));
+        let mut config = Self { cache_dir, keys, ..Self::default() };
         let problems = SETTINGS
             .iter()
             .filter_map(|setting| setting.apply(&mut config, &variable(setting.variable)?).err())
@@ -87,6 +96,9 @@ impl Default for Config {
             vectorise: Vectorise::Auto,
             compiler: places::compiler(),
             compile_timeout: Duration::from_secs(60),
+            remotes: Vec::new(),
+            remote_timeout: Duration::from_secs(20),
+            keys: None,
         }
     }
 }

@@ -8,8 +8,17 @@ use weft_kernel::protocol::COMPILER_NAME;
 
 /// Weft's folder in the user's cache, as the XDG base directory specification places it.
 pub(crate) fn cache_dir(variable: impl Fn(&str) -> Option<OsString>) -> Option<PathBuf> {
+    folder(variable, "XDG_CACHE_HOME", ".cache")
+}
+
+/// The file of keys, among the user's configuration.
+pub(crate) fn keys(variable: impl Fn(&str) -> Option<OsString>) -> Option<PathBuf> {
+    Some(folder(variable, "XDG_CONFIG_HOME", ".config")?.join("keys"))
+}
+
+fn folder(variable: impl Fn(&str) -> Option<OsString>, base: &str, usual: &str) -> Option<PathBuf> {
     let absolute = |name| variable(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let base = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))?;
+    let base = absolute(base).or_else(|| Some(absolute("HOME")?.join(usual)))?;
     Some(base.join("weft"))
 }
 

@@ -1,6 +1,6 @@
 //! The one declaration of each setting.
 
-use crate::{Config, DeviceKind, Level, Log, values};
+use crate::{Config, DeviceKind, Level, Log, remote, values};
 use std::ffi::OsStr;
 use std::fmt;
 use std::os::unix::ffi::OsStrExt;
@@ -46,6 +46,14 @@ pub const SETTINGS: &[Setting] = &[
         help: "Which devices appear: any of cpu, cuda and remote, with commas between. \
                Only cpu has a device today",
         store: |config, value| values::list(value, DEVICES).map(|list| config.devices = list),
+    },
+    Setting {
+        variable: "WEFT_KEYS",
+        flag: "keys",
+        value_name: "FILE",
+        default: "$XDG_CONFIG_HOME/weft/keys, or else ~/.config/weft/keys",
+        help: "Where the keys of paired clients and servers are kept",
+        store: |config, value| values::path(value).map(|path| config.keys = Some(path)),
     },
     Setting {
         variable: "WEFT_THREADS",

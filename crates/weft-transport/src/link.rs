@@ -1,0 +1,128 @@
+//! A byte stream, plain or encrypted.
+
+use socket2::{SockRef, TcpKeepalive};
+use std::io::{self, BufReader, ErrorKind, Read, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::time::Duration;
+
+/// How much is encrypted, or read ahead, at a time.
+const TLS_BUFFER: usize = 256 << 10;
+
+/// A connection, which blocks if its socket does.
+///
+/// It may hold bytes in both directions: read until that would block, and flush, before polling.
+pub struct Link {
+    socket: BufReader<TcpStream>,
+    tls: Option<Box<rustls::Connection>>,
+}
+
+impl Link {
+    /// A connection in plain text.
+    pub fn plain(socket: TcpStream) -> Self {
+        Self { socket: BufReader::with_capacity(0, socket), tls: None }
+    }
+
+    pub(crate) fn encrypted(socket: TcpStream, mut tls: rustls::Connection) -> Self {
+        tls.set_buffer_limit(Some(TLS_BUFFER));
+        Self { socket: BufReader::with_capacity(TLS_BUFFER, socket), tls: Some(Box::new(tls)) }
+    }
+
+    /// The socket, for its options and addresses.
+    pub fn socket(&self) -> &TcpStream {
+        self.socket.get_ref()
+    }
+}
+
+impl AsFd for Link {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.socket().as_fd()
+    }
+}
+
+impl Read for Link {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let Some(tls) = &mut self.tls else { return self.socket.get_mut().read(buffer) };
+        loop {
+            match tls.reader().read(buffer) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                // The protocol above knows where its messages end.
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(0),
+                other => return other,
+            }
+            tls.read_tls(&mut self.socket)?;
+            tls.process_new_packets().map_err(crate::tls::explain)?;
+        }
+    }
+}
+
+impl Write for Link {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.flush()?;
+        let Some(tls) = &mut self.tls else { return self.socket.get_mut().write(bytes) };
+        let taken = tls.writer().write(bytes)?;
+        // The bytes have been taken, so an error here is for the next call to meet.
+        let _ = self.flush();
+        Ok(taken)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        while let Some(tls) = self.tls.as_mut().filter(|tls| tls.wants_write()) {
+            tls.write_tls(&mut Quiet(self.socket.get_ref()))?;
+        }
+        Ok(())
+    }
+}
+
+/// A socket whose gathering writes raise no `SIGPIPE`, which would end the application.
+pub(crate) struct Quiet<'a>(pub(crate) &'a TcpStream);
+
+impl Write for Quiet<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes)
+    }
+
+    fn write_vectored(&mut self, parts: &[io::IoSlice]) -> io::Result<usize> {
+        SockRef::from(self.0).send_vectored_with_flags(parts, libc::MSG_NOSIGNAL)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Connects to the first of `addresses` that answers, taking at most `limit` in all.
+pub fn connect(addresses: &[SocketAddr], limit: Duration) -> io::Result<TcpStream> {
+    let mut outcome = Err(io::Error::new(ErrorKind::NotFound, "the name has no address"));
+    for address in addresses {
+        let share = limit / addresses.len() as u32;
+        outcome = outcome.or_else(|_| TcpStream::connect_timeout(address, share));
+    }
+    let socket = outcome?;
+    socket.set_nodelay(true)?;
+    Ok(socket)
+}
+
+/// Makes a socket fail once the other machine has been silent, or has taken nothing, for `limit`.
+pub fn watch(socket: &TcpStream, limit: Duration) -> io::Result<()> {
+    let (socket, pause) = (SockRef::from(socket), Duration::from_secs(2));
+    socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(pause).with_interval(pause))?;
+    socket.set_tcp_user_timeout(Some(limit))
+}
+
+/// Sleeps until one of `files` can do what is asked of it, as `[read, write]`, or for at most
+/// `limit`. Says which are ready. A signal ends the sleep early.
+pub fn poll<const N: usize>(
+    files: [(BorrowedFd, [bool; 2]); N],
+    limit: Option<Duration>,
+) -> [bool; N] {
+    let mut files = files.map(|(file, [read, write])| libc::pollfd {
+        fd: if read || write { file.as_raw_fd() } else { -1 },
+        events: libc::POLLIN * i16::from(read) + libc::POLLOUT * i16::from(write),
+        revents: 0,
+    });
+    let limit = limit.map_or(-1, |limit| limit.as_millis().try_into().unwrap_or(i32::MAX));
+    // SAFETY: the array has `N` entries.
+    unsafe { libc::poll(files.as_mut_ptr(), N as libc::nfds_t, limit) };
+    files.map(|file| file.revents != 0)
+}
