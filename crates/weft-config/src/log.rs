@@ -49,6 +49,11 @@ impl Log {
         self.write(Level::Debug, "debug", message);
     }
 
+    /// Tells the user, whatever the level, that something they asked for will not happen.
+    pub fn notice(self, message: Arguments) {
+        print(message);
+    }
+
     fn write(self, level: Level, label: &str, message: Arguments) {
         if self.enabled(level) {
             print(format_args!("{label}: {message}"));

@@ -44,8 +44,25 @@ pub const SETTINGS: &[Setting] = &[
         value_name: "LIST",
         default: "all that exist",
         help: "Which devices appear: any of cpu, cuda and remote, with commas between. \
-               Only cpu has a device today",
+               There is no cuda device today",
         store: |config, value| values::list(value, DEVICES).map(|list| config.devices = list),
+    },
+    Setting {
+        variable: "WEFT_REMOTE",
+        flag: "remote",
+        value_name: "LIST",
+        default: "no servers",
+        help: "The servers whose devices appear, each HOST or HOST:PORT, with commas between. \
+               TLS is used except on loopback, unless tcp:// or tls:// comes first",
+        store: |config, value| remote::list(value).map(|list| config.remotes = list),
+    },
+    Setting {
+        variable: "WEFT_REMOTE_TIMEOUT",
+        flag: "remote-timeout",
+        value_name: "TIME",
+        default: "20s",
+        help: "How long a cut connection to a Weft server is tried again before its commands fail",
+        store: |config, value| values::duration(value).map(|time| config.remote_timeout = time),
     },
     Setting {
         variable: "WEFT_KEYS",

@@ -147,6 +147,8 @@ pub enum Arg {
         extent: [u32; 3],
         /// The pixel format.
         format: ImageFormat,
+        /// The bytes in a pixel.
+        pixel_size: usize,
     },
     /// A sampler.
     Sampler(Sampler),

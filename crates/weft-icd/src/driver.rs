@@ -12,16 +12,21 @@ use weft_runtime::{Error, Result, ensure};
 static CONFIG: LazyLock<Config> = LazyLock::new(Config::load);
 static BUILDER: LazyLock<Arc<Builder>> = LazyLock::new(|| Arc::new(Builder::new(&CONFIG)));
 static DEVICES: LazyLock<Vec<DeviceSlot>> = LazyLock::new(|| {
-    let devices = CONFIG.devices.iter().filter_map(|kind| open(*kind));
+    let devices = CONFIG.devices.iter().flat_map(|kind| open(*kind));
     devices.map(|device| DeviceSlot { dispatch: &DISPATCH, device }).collect()
 });
 static PLATFORM: &Dispatch = &DISPATCH;
 static FORKED: AtomicBool = AtomicBool::new(false);
 
-fn open(kind: DeviceKind) -> Option<Arc<dyn Device>> {
+fn open(kind: DeviceKind) -> Vec<Arc<dyn Device>> {
     match kind {
-        DeviceKind::Cpu => Some(weft_cpu::device(&CONFIG, BUILDER.clone())),
-        DeviceKind::Cuda | DeviceKind::Remote => None,
+        DeviceKind::Cpu => vec![weft_cpu::device(&CONFIG, BUILDER.clone())],
+        DeviceKind::Cuda => Vec::new(),
+        DeviceKind::Remote => {
+            let (devices, problems) = weft_remote::devices(&CONFIG);
+            problems.iter().for_each(|problem| log().notice(format_args!("{problem}")));
+            devices
+        }
     }
 }
 

@@ -293,6 +293,7 @@ fn object_arg(object: &Memory) -> Arg {
             slice_pitch: image.slice_pitch,
             extent: image.extent.map(|side| side as u32),
             format: image.format,
+            pixel_size: image.pixel_size,
         },
         Err(_) => Arg::Pointer { region, offset: 0 },
     }

@@ -29,6 +29,7 @@ const PUBLIC_DER: &[u8] = b"\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\x00";
 
 const STRANGER: Error = Error::InvalidCertificate(CertificateError::ApplicationVerificationFailure);
 
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
 fn provider() -> Arc<CryptoProvider> {
     let mut provider = ring::default_provider();
     // The fastest comes first.
@@ -61,7 +62,7 @@ fn key_in(der: &CertificateDer) -> Result<Key, Error> {
 pub(crate) fn explain(error: Error) -> io::Error {
     let denied = |message| io::Error::new(ErrorKind::PermissionDenied, message);
     match error {
-        STRANGER => denied("its key is not one that `weft pair` has set up here"),
+        _ if error == STRANGER => denied("its key is not one that `weft pair` has set up here"),
         Error::AlertReceived(AlertDescription::AccessDenied) => {
             denied("it does not know this machine's key; use `weft pair`")
         }

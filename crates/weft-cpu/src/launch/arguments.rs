@@ -52,7 +52,7 @@ impl Arguments {
                 self.local_bytes = offset + size as u64;
                 self.put_bytes(at, &offset.to_ne_bytes());
             }
-            Arg::Image { ref region, row_pitch, slice_pitch, extent, format } => {
+            Arg::Image { ref region, row_pitch, slice_pitch, extent, format, .. } => {
                 let data = self.locate(region)?;
                 let (row_pitch, slice_pitch) = (row_pitch as u64, slice_pitch as u64);
                 let image = ImageDescriptor { data, row_pitch, slice_pitch, extent, format };

@@ -106,7 +106,9 @@ fn offers(info: &DeviceInfo, extension: &str) -> bool {
 fn extensions(info: &DeviceInfo) -> Vec<&'static str> {
     let images = has_images(info).then_some("cl_khr_image2d_from_buffer");
     let language = language::EXTENSIONS.iter().copied().filter(|name| offers(info, name));
-    API_EXTENSIONS.iter().copied().chain(images).chain(language).collect()
+    // A server chooses local sizes itself.
+    let works = |name: &&str| info.host_memory || *name != "cl_khr_suggested_local_work_size";
+    API_EXTENSIONS.iter().copied().filter(works).chain(images).chain(language).collect()
 }
 
 /// Of another driver, only the features that follow from its other properties are known.

@@ -1,0 +1,175 @@
+//! Opening connections, and the exchanges that are made one at a time.
+
+use crate::peers::Contact;
+use std::io::{self, BufReader, ErrorKind, Read, Write};
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+use std::time::Duration;
+use weft_config::{Config, Remote};
+use weft_transport::{Keys, Link};
+use weft_wire::reply::Welcome;
+use weft_wire::request::{Additions, ConnectPeer, Hello};
+use weft_wire::{Answer, Body, Decoder, Dialect, Message, Reply, Request, Session, VERSION};
+
+const CONNECT: Duration = Duration::from_secs(2);
+
+/// `pocld` stalls for up to three seconds when a session ends.
+const ANSWER: Duration = Duration::from_secs(5);
+
+/// The silence after which a connection counts as cut. `pocld` reads nothing while a write waits
+/// for a kernel, and a cut is the end of its session, so it gets longer.
+const SILENCE: Duration = Duration::from_secs(10);
+const STOCK_SILENCE: Duration = Duration::from_secs(120);
+
+/// How to reach a server.
+#[derive(Clone)]
+pub(crate) struct Route {
+    pub(crate) remote: Remote,
+    addresses: Vec<SocketAddr>,
+    /// The keys, if the connection is to be encrypted.
+    keys: Option<Keys>,
+    /// How long to try to get a connection back.
+    pub(crate) patience: Duration,
+}
+
+/// A session that has had its handshake.
+pub(crate) struct Opened {
+    pub(crate) dialect: Dialect,
+    pub(crate) welcome: Welcome,
+    /// The connection for requests, and for a stock server its command socket too.
+    pub(crate) links: Vec<Link>,
+}
+
+pub(crate) fn violation(what: &str) -> io::Error {
+    io::Error::new(ErrorKind::InvalidData, what)
+}
+
+impl Route {
+    pub(crate) fn new(remote: &Remote, config: &Config) -> io::Result<Self> {
+        let addresses: Vec<_> = (&*remote.host, remote.port).to_socket_addrs()?.collect();
+        let is_near = addresses.iter().all(|address| address.ip().to_canonical().is_loopback());
+        let keys = remote.tls.unwrap_or(!is_near).then(|| paired(config.keys.as_ref(), remote));
+        let (keys, patience) = (keys.transpose()?, config.remote_timeout);
+        Ok(Self { remote: remote.clone(), addresses, keys, patience })
+    }
+
+    /// How another server reaches the session that `welcome` opened.
+    pub(crate) fn contact(&self, welcome: &Welcome) -> Contact {
+        let (Session { number, key }, host) = (welcome.session, self.remote.host.clone());
+        let peer = ConnectPeer { port: welcome.peer_port, session: number, key, host };
+        Contact { peer, encrypted: self.keys.is_some() }
+    }
+
+    fn dial(&self, addresses: &[SocketAddr]) -> io::Result<Link> {
+        let connect = || weft_transport::connect(addresses, CONNECT);
+        let link = match &self.keys {
+            Some(keys) => weft_transport::secure(connect, keys)?,
+            None => Link::plain(connect()?),
+        };
+        link.socket().set_read_timeout(Some(ANSWER))?;
+        Ok(link)
+    }
+
+    /// Opens a new session.
+    pub(crate) fn open(&self) -> io::Result<Opened> {
+        let mut link = self.dial(&self.addresses)?;
+        let (dialect, welcome) = greet(&mut link, Session::default(), Some(0))?;
+        if let Some(Additions { version, .. }) = welcome.additions {
+            if version != VERSION {
+                return Err(violation("it chose a version of the protocol that was not offered"));
+            }
+            weft_transport::watch(link.socket(), SILENCE)?;
+            return Ok(Opened { dialect: Dialect::Weft, welcome, links: vec![link] });
+        }
+        let mut address = link.socket().peer_addr()?;
+        address.set_port(address.port().wrapping_add(1));
+        let mut bulk = self.dial(&[address])?;
+        greet(&mut bulk, welcome.session, None)?;
+        let links = vec![bulk, link];
+        links.iter().try_for_each(|link| weft_transport::watch(link.socket(), STOCK_SILENCE))?;
+        Ok(Opened { dialect, welcome, links })
+    }
+
+    /// Joins a Weft session again. Gives the link, and how much the server has of our stream.
+    pub(crate) fn rejoin(&self, session: Session, received: u64) -> io::Result<(Link, u64)> {
+        let mut link = self.dial(&self.addresses)?;
+        let (_, welcome) = greet(&mut link, session, Some(received))?;
+        let additions = welcome.additions.filter(|_| welcome.session == session);
+        let additions = additions.ok_or_else(|| violation("another server has taken its place"))?;
+        weft_transport::watch(link.socket(), SILENCE)?;
+        link.socket().set_nonblocking(true)?;
+        Ok((link, additions.received))
+    }
+}
+
+fn paired(file: Option<&PathBuf>, remote: &Remote) -> io::Result<Keys> {
+    let keys = file.map(|file| Keys::load(file)).transpose()?.filter(Keys::has_servers);
+    keys.ok_or_else(|| {
+        io::Error::other(format!(
+            "TLS needs a token from `weft pair` there; for plain text, name it tcp://{remote}"
+        ))
+    })
+}
+
+/// With `received`, this is a command socket that offers Weft's additions.
+fn greet(
+    link: &mut Link,
+    session: Session,
+    received: Option<u64>,
+) -> io::Result<(Dialect, Welcome)> {
+    let additions = received.map(|received| Additions { version: VERSION, received });
+    let hello = Hello { peer_id: 1, command_socket: additions.is_some(), additions };
+    send(
+        link,
+        Dialect::Pocl71,
+        &Request { session, body: Body::Hello(hello), ..Request::default() },
+    )?;
+    let mut start = [0; Dialect::GREETING];
+    link.read_exact(&mut start).map_err(explain)?;
+    let dialect = Dialect::of_greeting(&start);
+    // A buffer of one byte takes nothing that follows the reply.
+    let mut source = BufReader::with_capacity(1, start.chain(link));
+    match Decoder::<Reply>::new(dialect).read(&mut source).map_err(explain)?.answer {
+        Answer::Welcome(welcome) => Ok((dialect, welcome)),
+        Answer::Failed { .. } if session == Session::default() => {
+            Err(violation("it refused a session"))
+        }
+        Answer::Failed { .. } => Err(violation("the session has ended there, as after a crash")),
+        _ => Err(violation("its answer is not a handshake")),
+    }
+}
+
+fn send(link: &mut Link, dialect: Dialect, request: &Request) -> io::Result<()> {
+    let mut bytes = Vec::new();
+    request.encode(dialect, &mut bytes)?;
+    link.write_all(&bytes)
+}
+
+fn explain(error: io::Error) -> io::Error {
+    match error.kind() {
+        ErrorKind::WouldBlock => io::Error::new(ErrorKind::TimedOut, "it does not answer"),
+        ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset => {
+            io::Error::other("it closed the connection; its log may say why")
+        }
+        _ => error,
+    }
+}
+
+impl Opened {
+    /// Sends a request and waits for its answer. A Weft session cannot be started after this.
+    pub(crate) fn ask(&mut self, request: Request) -> io::Result<Answer> {
+        let (id, last) = (request.id, self.links.len() - 1);
+        let link = &mut self.links[last];
+        send(link, self.dialect, &Request { session: self.welcome.session, ..request })?;
+        let reply = Decoder::<Reply>::new(self.dialect).read(&mut BufReader::new(link));
+        let reply = reply.map_err(explain)?;
+        (reply.id == id).then_some(reply.answer).ok_or_else(|| violation("it answered amiss"))
+    }
+
+    /// Ends a Weft session.
+    pub(crate) fn close(mut self) {
+        let request = Request { body: Body::Shutdown, ..Request::default() };
+        // If this is lost, the session expires.
+        let _ = send(&mut self.links[0], self.dialect, &request);
+    }
+}

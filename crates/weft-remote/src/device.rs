@@ -1,0 +1,75 @@
+//! The device, as the runtime sees it.
+
+use crate::objects::{Buffer, Object};
+use crate::server::Server;
+use crate::{program, translate};
+use std::any::Any;
+use std::ptr::NonNull;
+use std::sync::Arc;
+use weft_device::{Device, DeviceError, DeviceInfo, Kernel, Storage, Stream, Task, Ticket, Unit};
+use weft_kernel::protocol::Built;
+use weft_wire::Body;
+
+pub(crate) struct RemoteDevice {
+    pub(crate) server: Arc<Server>,
+    /// Its platform on the server, and its index there.
+    pub(crate) target: [u32; 2],
+    pub(crate) info: DeviceInfo,
+}
+
+impl Device for RemoteDevice {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn stream(&self) -> Result<Box<dyn Stream>, DeviceError> {
+        let session = self.server.session()?;
+        Ok(Box::new(Queue(Object::create(session, self.target, Body::CreateQueue, None))))
+    }
+
+    fn allocate(&self, size: usize) -> Result<Arc<dyn Storage>, DeviceError> {
+        Ok(Arc::new(Buffer::new(self.server.session()?, self.target, size)))
+    }
+
+    unsafe fn wrap(&self, _: NonNull<u8>, _: usize) -> Result<Arc<dyn Storage>, DeviceError> {
+        Err(DeviceError::Failed("a remote device cannot use this machine's memory".into()))
+    }
+
+    fn load(&self, built: &Arc<Built>) -> Result<Vec<Arc<dyn Kernel>>, DeviceError> {
+        program::load(self, built, None)
+    }
+
+    fn load_source(
+        &self,
+        built: &Arc<Built>,
+        units: &[Unit],
+    ) -> Result<Vec<Arc<dyn Kernel>>, DeviceError> {
+        program::load(self, built, Some(units))
+    }
+
+    /// A Weft server moves bytes between its own devices, and fetches them from another.
+    fn reaches(&self, storage: &dyn Storage) -> bool {
+        let buffer = (storage as &dyn Any).downcast_ref::<Buffer>();
+        buffer.zip(self.server.current()).is_some_and(|(buffer, session)| {
+            let source = &buffer.object.session;
+            !session.is_stock()
+                && (Arc::ptr_eq(source, &session) || session.link_to(source).is_some())
+        })
+    }
+}
+
+/// A queue on the server.
+struct Queue(Arc<Object>);
+
+impl Stream for Queue {
+    fn submit(&self, batch: &mut dyn Iterator<Item = Task>, awaited: bool) {
+        for task in batch {
+            let script = translate::script(&self.0, &task.command);
+            self.0.session.submit(task, script, awaited);
+        }
+    }
+
+    fn wait(&self, task: &Ticket) {
+        self.0.session.lend_thread(&mut || task.succeeded().is_some());
+    }
+}

@@ -1,0 +1,151 @@
+//! What this client has made on a server. Each is freed when the last use of it has ended.
+
+use crate::lock;
+use crate::session::Session;
+use std::collections::HashMap;
+use std::ptr::NonNull;
+use std::sync::{Arc, Mutex, OnceLock};
+use weft_device::{DeviceError, Storage};
+use weft_kernel::image::{ImageFormat, ImageKind};
+use weft_khronos::CL_MEM_READ_WRITE;
+use weft_wire::{Body, Request, request};
+
+/// The most sub-buffers and images that are kept for one buffer.
+const MAX_VIEWS: usize = 256;
+
+/// Where the failure to create an object is noted.
+pub(crate) type Fault = Arc<OnceLock<DeviceError>>;
+
+pub(crate) struct Object {
+    pub(crate) id: u32,
+    pub(crate) target: [u32; 2],
+    pub(crate) fault: Fault,
+    free: Body,
+    /// What must outlast it on the server.
+    parent: Option<Arc<Object>>,
+    pub(crate) session: Arc<Session>,
+}
+
+impl Object {
+    /// Names an object that `body` would make.
+    pub(crate) fn name(
+        session: Arc<Session>,
+        target: [u32; 2],
+        body: &Body,
+        parent: Option<Arc<Self>>,
+    ) -> Arc<Self> {
+        let free = match body {
+            Body::CreateQueue => Body::FreeQueue,
+            Body::CreateSampler(_) => Body::FreeSampler,
+            Body::CreateImage(_) => Body::FreeImage,
+            Body::CreateKernel(kernel) => Body::FreeKernel(kernel.program),
+            Body::Build(_) => Body::FreeProgram,
+            _ => Body::FreeBuffer(request::FreeBuffer::default()),
+        };
+        Arc::new(Self {
+            id: session.new_object(),
+            target,
+            fault: Fault::default(),
+            free,
+            parent,
+            session,
+        })
+    }
+
+    /// Has an object made, and does not wait. If that fails, so does every command that uses it.
+    pub(crate) fn create(
+        session: Arc<Session>,
+        target: [u32; 2],
+        body: Body,
+        parent: Option<Arc<Self>>,
+    ) -> Arc<Self> {
+        let object = Self::name(session, target, &body, parent);
+        object.session.post(object.request(body), Some(object.fault.clone()));
+        object
+    }
+
+    /// Has another object made on the same device.
+    pub(crate) fn sibling(&self, body: Body, parent: Option<Arc<Self>>) -> Arc<Self> {
+        Self::create(self.session.clone(), self.target, body, parent)
+    }
+
+    pub(crate) fn request(&self, body: Body) -> Request {
+        let [platform, device] = self.target;
+        Request { platform, device, object: self.id.into(), body, ..Request::default() }
+    }
+
+    /// Why it, or what it was made from, does not exist.
+    pub(crate) fn failure(&self) -> Option<&DeviceError> {
+        self.fault.get().or_else(|| self.parent.as_ref()?.failure())
+    }
+}
+
+impl Drop for Object {
+    fn drop(&mut self) {
+        if self.fault.get().is_none() {
+            let free = std::mem::take(&mut self.free);
+            self.session.post(self.request(free), None);
+        }
+    }
+}
+
+/// The request for a buffer, or for part of `parent`.
+pub(crate) fn buffer(size: usize, parent: u32, origin: usize) -> Body {
+    let (size, origin, flags) = (size as u64, origin as u64, CL_MEM_READ_WRITE as u32);
+    Body::CreateBuffer(request::Buffer { size, flags, host_address: 0, parent, origin })
+}
+
+/// Storage on a server.
+pub(crate) struct Buffer {
+    views: Mutex<HashMap<View, Arc<Object>>>,
+    pub(crate) object: Arc<Object>,
+}
+
+/// A way in which kernels see a buffer.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) enum View {
+    /// From this byte on, for so many.
+    Part(usize, usize),
+    Image {
+        start: usize,
+        kind: ImageKind,
+        format: ImageFormat,
+        extent: [u32; 3],
+        pitches: [usize; 2],
+    },
+}
+
+impl Buffer {
+    pub(crate) fn new(session: Arc<Session>, target: [u32; 2], size: usize) -> Self {
+        Self {
+            views: Mutex::default(),
+            object: Object::create(session, target, buffer(size, 0, 0), None),
+        }
+    }
+
+    /// The object for a view, which `make` gives the first time.
+    pub(crate) fn view(&self, view: View, make: impl FnOnce() -> Arc<Object>) -> Arc<Object> {
+        let mut views = lock(&self.views);
+        if views.len() >= MAX_VIEWS && !views.contains_key(&view) {
+            views.clear();
+        }
+        views.entry(view).or_insert_with(make).clone()
+    }
+
+    /// A buffer that starts `start` bytes in.
+    pub(crate) fn part(&self, start: usize, size: usize) -> Arc<Object> {
+        let whole = &self.object;
+        if start == 0 {
+            return whole.clone();
+        }
+        self.view(View::Part(start, size), || {
+            whole.sibling(buffer(size, whole.id, start), Some(whole.clone()))
+        })
+    }
+}
+
+impl Storage for Buffer {
+    fn host_address(&self) -> Result<NonNull<u8>, DeviceError> {
+        Err(DeviceError::Failed("a remote device's memory has no address here".into()))
+    }
+}

@@ -1,0 +1,146 @@
+//! Programs and kernels on a server.
+
+use crate::device::RemoteDevice;
+use crate::lock;
+use crate::objects::Object;
+use crate::session::Session;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
+use weft_build::binary::{self, Kind};
+use weft_device::{DeviceError, Kernel, Unit};
+use weft_kernel::image::{Addressing, Sampler};
+use weft_kernel::protocol::Built;
+use weft_kernel::signature::{KernelInfo, ParamKind};
+use weft_khronos::*;
+use weft_wire::program::{Build, Input, Param, Signature};
+use weft_wire::{Answer, Body, Dialect, request};
+
+type Made = (Arc<Object>, Vec<Signature>);
+
+/// Has the server load portable IR, or build `units` if its device needs source.
+pub(crate) fn load(
+    device: &RemoteDevice,
+    built: &Built,
+    units: Option<&[Unit]>,
+) -> Result<Vec<Arc<dyn Kernel>>, DeviceError> {
+    let session = device.server.session()?;
+    let make = |input, options: &str| build(&session, device.target, input, options);
+    let (program, signatures) = match units {
+        None => make(Input::Binaries(vec![binary::encode(Kind::Executable, &built.bitcode)]), "")?,
+        Some([unit]) => make(Input::Source(unit.text.clone()), &unit.options)?,
+        Some(_) if session.dialect() == Dialect::Pocl71 => {
+            return Err(DeviceError::Failed("pocld 7.1 cannot link several objects".into()));
+        }
+        Some(units) => {
+            let compile =
+                |unit: &Unit| make(Input::CompileSource(unit.text.clone()), &unit.options);
+            let objects = units.iter().map(compile).collect::<Result<Vec<_>, _>>()?;
+            make(Input::Link(objects.iter().map(|(object, _)| object.id).collect()), "")?
+        }
+    };
+    let by_name: HashMap<_, _> = signatures.iter().map(|theirs| (&theirs.name, theirs)).collect();
+    let kernel = |info: &KernelInfo| {
+        let theirs = by_name.get(&info.name).filter(|theirs| agrees(info, theirs));
+        let theirs = theirs.ok_or_else(|| {
+            DeviceError::Failed(format!("the device's compiler disagrees about `{}`", info.name))
+        })?;
+        let or = |own: u32, general: u32| if own == 0 { general } else { own };
+        Ok(Arc::new(RemoteKernel {
+            info: info.clone(),
+            max_group_items: or(theirs.max_group_items, device.info.max_group_items),
+            max_group_extent: device.info.max_group_extent,
+            preferred_multiple: or(theirs.preferred_multiple, device.info.preferred_multiple),
+            object: OnceLock::new(),
+            samplers: Mutex::default(),
+            program: program.clone(),
+        }) as _)
+    };
+    built.kernels.iter().map(kernel).collect()
+}
+
+/// Whether arguments made for `ours` suit the kernel that the server has.
+fn agrees(ours: &KernelInfo, theirs: &Signature) -> bool {
+    let alike = |(ours, theirs): (&weft_kernel::signature::Param, &Param)| match ours.kind {
+        ParamKind::Value { .. } => theirs.kind == Param::VALUE,
+        ParamKind::Global | ParamKind::Constant => theirs.kind == Param::POINTER,
+        ParamKind::Local => theirs.address == CL_KERNEL_ARG_ADDRESS_LOCAL,
+        ParamKind::Image(..) => theirs.kind == Param::IMAGE,
+        ParamKind::Sampler => theirs.kind == Param::SAMPLER,
+    };
+    ours.params.len() == theirs.params.len() && ours.params.iter().zip(&theirs.params).all(alike)
+}
+
+fn build(
+    session: &Arc<Session>,
+    target: [u32; 2],
+    input: Input,
+    options: &str,
+) -> Result<Made, DeviceError> {
+    let (targets, options) = (vec![target], options.into());
+    let body =
+        Body::Build(Box::new(Build { targets, input, options, shared_offset: 0, files: vec![] }));
+    let program = Object::name(session.clone(), target, &body, None);
+    match session.call(program.request(body)) {
+        Ok(Answer::Built(built)) => Ok((program, built.kernels)),
+        other => {
+            let amiss =
+                DeviceError::Failed("the server's answer to a build is not a program".into());
+            Err(program.fault.get_or_init(|| other.err().unwrap_or(amiss)).clone())
+        }
+    }
+}
+
+pub(crate) struct RemoteKernel {
+    pub(crate) info: KernelInfo,
+    max_group_items: u32,
+    max_group_extent: [u32; 3],
+    preferred_multiple: u32,
+    object: OnceLock<Arc<Object>>,
+    samplers: Mutex<HashMap<Sampler, Arc<Object>>>,
+    program: Arc<Object>,
+}
+
+impl RemoteKernel {
+    /// The kernel on the server, made at its first launch.
+    pub(crate) fn object(&self) -> &Arc<Object> {
+        self.object.get_or_init(|| {
+            let kernel = request::Kernel { program: self.program.id, name: self.info.name.clone() };
+            self.program.sibling(Body::CreateKernel(kernel), Some(self.program.clone()))
+        })
+    }
+
+    pub(crate) fn sampler(&self, sampler: Sampler) -> Arc<Object> {
+        let addressing = match sampler.addressing {
+            Addressing::None => CL_ADDRESS_NONE,
+            Addressing::ClampToEdge => CL_ADDRESS_CLAMP_TO_EDGE,
+            Addressing::Clamp => CL_ADDRESS_CLAMP,
+            Addressing::Repeat => CL_ADDRESS_REPEAT,
+            Addressing::MirroredRepeat => CL_ADDRESS_MIRRORED_REPEAT,
+        };
+        let filter = if sampler.linear { CL_FILTER_LINEAR } else { CL_FILTER_NEAREST };
+        let state = request::Sampler { normalised: sampler.normalised.into(), addressing, filter };
+        let make = || self.program.sibling(Body::CreateSampler(state), None);
+        lock(&self.samplers).entry(sampler).or_insert_with(make).clone()
+    }
+}
+
+impl Kernel for RemoteKernel {
+    fn max_group_items(&self) -> u32 {
+        self.max_group_items
+    }
+
+    fn preferred_multiple(&self) -> u32 {
+        self.preferred_multiple
+    }
+
+    /// Only a suggestion: a launch that gives no local size leaves it to the server.
+    fn choose_local(&self, global: [u64; 3]) -> [u32; 3] {
+        let mut room = self.max_group_items.min(256);
+        std::array::from_fn(|d| {
+            let size =
+                1 << global[d].trailing_zeros().min(room.min(self.max_group_extent[d]).ilog2());
+            room /= size;
+            size
+        })
+    }
+}

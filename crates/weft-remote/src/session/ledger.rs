@@ -1,0 +1,304 @@
+//! What has been asked of a server, and what may be asked next. It owns no socket.
+//!
+//! Requests leave in the order they were made. One is held, with all behind it, only while it
+//! needs the reply to another:
+//!
+//! - a write, while a read into the same memory is in flight;
+//! - on a stock server, a command behind a create, or behind a command in another queue. `pocld`
+//!   gets no wait lists, since one that names a failed command stops it for every client.
+
+use super::flights::{Flights, Mark};
+use crate::connect::violation;
+use crate::host::Rows;
+use crate::objects::Fault;
+use crate::translate::{Data, Script, Step};
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::io;
+use std::ops::Range;
+use std::sync::mpsc::Sender;
+use weft_device::{DeviceError, Task};
+use weft_khronos::*;
+use weft_wire::{Answer, Body, Dialect, Lent, Outbox, Reply, Request, Session, program};
+
+/// The first request's id, which is above those that listed the devices.
+const FIRST_ID: u64 = 1 << 10;
+
+/// What a reply is for.
+pub(super) enum Purpose {
+    /// A create, or a free.
+    Object(Option<Fault>),
+    Call(Sender<Result<Answer, DeviceError>>),
+    /// A step of the task with this key.
+    Step(usize, Data),
+}
+
+struct Awaited {
+    purpose: Purpose,
+    /// The position in the stream after the request, once it is there.
+    end: Option<u64>,
+}
+
+pub(super) struct Ledger {
+    dialect: Dialect,
+    session: Session,
+    pub(super) server: String,
+    pub(super) outbox: Outbox,
+    /// Requests, each with the ids of those whose replies it needs.
+    held: VecDeque<(Request, Vec<u64>)>,
+    awaited: HashMap<u64, Awaited>,
+    /// The memory of each read in flight.
+    reads: BTreeMap<u64, Range<usize>>,
+    /// The read whose data is coming in.
+    arriving: Option<u64>,
+    pub(super) flights: Flights,
+    last_id: u64,
+    last_create: u64,
+    /// Whether a thread sleeps on the connection until it is woken, and whether it has been.
+    pub(super) asleep: bool,
+    pub(super) rung: bool,
+    /// Whether nothing uses the session any more.
+    pub(super) closing: bool,
+    /// Why the session has ended.
+    pub(super) end: Option<DeviceError>,
+}
+
+impl Ledger {
+    pub(super) fn new(dialect: Dialect, session: Session, server: String) -> Self {
+        let (outbox, held, awaited, reads, flights, asleep, rung, closing, end) =
+            Default::default();
+        let (last_id, last_create, arriving) = (FIRST_ID, 0, None);
+        Self {
+            dialect,
+            session,
+            server,
+            outbox,
+            held,
+            awaited,
+            reads,
+            arriving,
+            flights,
+            last_id,
+            last_create,
+            asleep,
+            rung,
+            closing,
+            end,
+        }
+    }
+
+    fn is_stock(&self) -> bool {
+        self.dialect != Dialect::Weft
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        self.awaited.is_empty()
+    }
+
+    pub(super) fn post(&mut self, request: Request, fault: Option<Fault>) {
+        if self.is_stock() {
+            let creates = fault.is_some();
+            let id = self.ask(request, Purpose::Object(fault));
+            self.last_create = if creates { id } else { self.last_create };
+        } else if self.end.is_none() {
+            self.held.push_back((request, Vec::new()));
+            self.release();
+        }
+    }
+
+    /// Makes a request that is answered, and gives its id.
+    pub(super) fn ask(&mut self, request: Request, purpose: Purpose) -> u64 {
+        let id = self.hold(request, purpose, Vec::new());
+        self.release();
+        id
+    }
+
+    fn hold(&mut self, request: Request, purpose: Purpose, needs: Vec<u64>) -> u64 {
+        self.last_id += 1;
+        let id = self.last_id;
+        let event = if matches!(purpose, Purpose::Step(..)) { id } else { 0 };
+        self.awaited.insert(id, Awaited { purpose, end: None });
+        self.held.push_back((Request { session: self.session, id, event, ..request }, needs));
+        id
+    }
+
+    /// Takes a task, and says whether a reply will come for it.
+    pub(super) fn submit(&mut self, task: Task, script: Script) -> bool {
+        let Script { steps, objects, error } = script;
+        let (queue, [platform, device], key) =
+            (objects[0].id, objects[0].target, task.completion.key());
+        let (mut marks, doomed) = self.flights.behind(&task);
+        let error = doomed.or(error).or_else(|| self.end.clone());
+        let steps = if error.is_some() { Vec::new() } else { steps };
+        let count = steps.len();
+        for Step { object, command, data } in steps {
+            let (mut waits, mut needs) = (Vec::new(), Vec::new());
+            if self.is_stock() {
+                needs.extend(marks.iter().filter(|mark| mark.queue != queue).map(|mark| mark.id));
+                needs.push(self.last_create);
+            } else {
+                waits.extend(marks.iter().map(|mark| mark.id));
+            }
+            if let Data::Send(rows) = data {
+                let hull = rows.hull();
+                let meets =
+                    |(_, read): &(_, &Range<usize>)| read.start < hull.end && hull.start < read.end;
+                needs.extend(self.reads.iter().filter(meets).map(|(id, _)| id));
+            }
+            let (object, body) = (object.into(), Body::Enqueue(command));
+            let request =
+                Request { platform, device, queue, object, waits, body, ..Request::default() };
+            let id = self.hold(request, Purpose::Step(key, data), needs);
+            if let Data::Receive(rows) = data {
+                self.reads.insert(id, rows.hull());
+            }
+            marks.clear();
+            marks.push(Mark { queue, id });
+        }
+        self.flights.add(task, objects, marks, count, error);
+        self.release();
+        self.flights.is_open(key)
+    }
+
+    /// Moves the held requests that are free to go into the outbox.
+    fn release(&mut self) {
+        while let Some((_, needs)) = self.held.front_mut() {
+            while needs.pop_if(|id| !self.awaited.contains_key(id)).is_some() {}
+            let Some((request, _)) = self.held.pop_front_if(|(_, needs)| needs.is_empty()) else {
+                break;
+            };
+            if let Err(error) = self.send(&request) {
+                self.conclude(request.id, Err(error), [0; 4]);
+            }
+        }
+    }
+
+    fn send(&mut self, request: &Request) -> Result<(), DeviceError> {
+        let stock = self.is_stock();
+        let awaited = self.awaited.get_mut(&request.id);
+        let step = match awaited.as_ref().map(|awaited| &awaited.purpose) {
+            Some(Purpose::Step(key, data)) => Some((*key, *data)),
+            _ => None,
+        };
+        // A Weft server makes these checks itself, and later requests may name this one there.
+        let hopeless = step.filter(|_| stock).and_then(|(key, _)| self.flights.obstacle(key));
+        self.end.clone().or(hopeless).map_or(Ok(()), Err)?;
+        let pushed = self.outbox.push(request, self.dialect);
+        pushed.map_err(|why| DeviceError::Failed(format!("a request cannot be sent: {why}")))?;
+        if let Some((_, Data::Send(rows))) = step {
+            // SAFETY: before the task ends, `answer` has checked that all has been written and
+            // has taken the bytes out of the outbox, or `abandon` has emptied that.
+            let bytes = unsafe { rows.lend() };
+            match rows.len() {
+                ..=4096 => self.outbox.push_bytes((*bytes).as_ref()),
+                _ => self.outbox.lend(bytes),
+            }
+        }
+        awaited.into_iter().for_each(|awaited| awaited.end = Some(self.outbox.end()));
+        Ok(())
+    }
+
+    /// The next bytes to write, and how many of them to leave out.
+    pub(super) fn next_piece(&mut self) -> Option<(Lent, usize)> {
+        self.rung = false;
+        let piece = self.outbox.take();
+        if self.is_stock() {
+            // Nothing is ever sent to it again. The position is the outbox's own.
+            let _ = self.outbox.acknowledge(self.outbox.sent());
+        }
+        piece
+    }
+
+    /// Where the data that follows a reply goes, if it is a read's.
+    pub(super) fn target(&mut self, reply: &Reply) -> io::Result<Option<Rows>> {
+        let Answer::Data(size) = reply.answer else { return Ok(None) };
+        match self.awaited.get(&reply.id) {
+            Some(Awaited { purpose: Purpose::Step(_, Data::Receive(rows)), end: Some(_) })
+                if rows.len() as u64 == size && self.arriving.replace(reply.id).is_none() =>
+            {
+                Ok(Some(*rows))
+            }
+            _ => Err(violation("it sent data that was not asked for")),
+        }
+    }
+
+    /// Takes a reply, with the data that followed a failure. The server can have our stream only
+    /// as far as `written`.
+    pub(super) fn answer(&mut self, reply: Reply, data: &[u8], written: u64) -> io::Result<()> {
+        let position = match reply.answer {
+            Answer::Ack(position) => Some(position),
+            _ => self.awaited.get(&reply.id).and_then(|awaited| awaited.end),
+        };
+        let position = position.filter(|position| *position <= written);
+        self.outbox
+            .acknowledge(position.ok_or_else(|| violation("it answered what was not asked"))?)?;
+        let is_data = matches!(reply.answer, Answer::Data(_));
+        if self.arriving.take_if(|id| *id == reply.id).is_some() != is_data {
+            return Err(violation("it answered a read twice"));
+        }
+        let purpose = self.awaited.get(&reply.id).map(|awaited| &awaited.purpose);
+        let outcome = match (reply.answer, purpose) {
+            (Answer::Ack(_), _) => return Ok(()),
+            (Answer::Failed { status, reason, .. }, Some(Purpose::Call(_))) => {
+                let logs = program::decode_logs(data).unwrap_or_default().concat();
+                Err(self.failure(status, format!("{reason}\n{logs}").trim()))
+            }
+            (Answer::Failed { status, reason, .. }, _) => Err(self.failure(status, &reason)),
+            (Answer::Done, Some(Purpose::Step(_, Data::Receive(_)))) => {
+                return Err(violation("it answered a read with no data"));
+            }
+            (answer @ (Answer::Done | Answer::Data(_)), _) | (answer, Some(Purpose::Call(_))) => {
+                Ok(answer)
+            }
+            _ => return Err(violation("it gave the wrong kind of answer")),
+        };
+        self.conclude(reply.id, outcome, reply.times);
+        self.release();
+        Ok(())
+    }
+
+    fn failure(&self, status: cl_int, reason: &str) -> DeviceError {
+        if matches!(status, CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY) {
+            return DeviceError::OutOfMemory;
+        }
+        let name = error_name(status).map_or_else(|| format!("error {status}"), String::from);
+        let colon = if reason.is_empty() { "" } else { ": " };
+        DeviceError::Failed(format!("{} reports {name}{colon}{reason}", self.server))
+    }
+
+    fn conclude(&mut self, id: u64, outcome: Result<Answer, DeviceError>, times: [u64; 4]) {
+        self.reads.remove(&id);
+        match self.awaited.remove(&id).map(|awaited| awaited.purpose) {
+            Some(Purpose::Step(key, _)) => self.flights.step(key, outcome.err(), times),
+            Some(Purpose::Call(caller)) => drop(caller.send(outcome)),
+            Some(Purpose::Object(Some(fault))) => drop(outcome.map_err(|error| fault.set(error))),
+            Some(Purpose::Object(None)) | None => {}
+        }
+    }
+
+    /// Tells a Weft server how much of its stream has come.
+    pub(super) fn acknowledge(&mut self, received: u64) {
+        self.tell(Body::Ack(received));
+    }
+
+    pub(super) fn close(&mut self) {
+        self.closing = true;
+        self.tell(Body::Shutdown);
+    }
+
+    /// Sends a Weft server a request that passes those that are held.
+    fn tell(&mut self, body: Body) {
+        if !self.is_stock() {
+            // It fails only once the session has ended.
+            let _ = self.send(&Request { body, ..Request::default() });
+        }
+    }
+
+    /// Fails all that awaits a reply, now and from now on.
+    pub(super) fn abandon(&mut self, error: DeviceError) {
+        (self.outbox, self.held) = Default::default();
+        let error = self.end.get_or_insert(error).clone();
+        for id in self.awaited.keys().copied().collect::<Vec<_>>() {
+            self.conclude(id, Err(error.clone()), [0; 4]);
+        }
+    }
+}
