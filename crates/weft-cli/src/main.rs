@@ -5,6 +5,7 @@ mod cache;
 mod devices;
 mod pair;
 mod run;
+mod serve;
 mod settings;
 mod vendors;
 
@@ -36,6 +37,7 @@ fn dispatch() -> Outcome {
         .args(settings::flags())
         .subcommands([run::command(), devices::command(), cache::command(), bench::command()])
         .subcommand(pair::command())
+        .subcommands([serve::command(), Command::new(serve::WORKER).hide(true)])
         .subcommand(Command::new(bench::WORKER).hide(true))
         .get_matches();
     // SAFETY: no other thread exists yet.
@@ -46,6 +48,8 @@ fn dispatch() -> Outcome {
         ("pair", matches) => pair::main(matches),
         ("cache", matches) => cache::main(matches),
         ("bench", matches) => bench::main(matches),
+        ("serve", matches) => serve::main(matches),
+        (serve::WORKER, _) => weft_server::work(),
         _ => bench::work(),
     }
 }

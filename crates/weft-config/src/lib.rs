@@ -10,6 +10,7 @@ mod values;
 pub use log::{Level, Log};
 pub use remote::Remote;
 pub use table::{InvalidSetting, SETTINGS, Setting};
+pub use values::{duration as parse_duration, size as parse_size};
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;

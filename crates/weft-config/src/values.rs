@@ -49,7 +49,7 @@ fn quantity(value: &OsStr) -> Option<(f64, String)> {
 }
 
 /// A number of bytes. Units are powers of 1024.
-pub(crate) fn size(value: &OsStr) -> Result<u64, String> {
+pub fn size(value: &OsStr) -> Result<u64, String> {
     let bytes = quantity(value).and_then(|(number, unit)| {
         let prefix = unit.strip_suffix("ib").or(unit.strip_suffix('b')).unwrap_or(&unit);
         let power = ["", "k", "m", "g", "t"].iter().position(|known| *known == prefix)?;
@@ -59,7 +59,7 @@ pub(crate) fn size(value: &OsStr) -> Result<u64, String> {
 }
 
 /// A time above zero, in seconds unless it has a unit.
-pub(crate) fn duration(value: &OsStr) -> Result<Duration, String> {
+pub fn duration(value: &OsStr) -> Result<Duration, String> {
     let seconds = quantity(value).and_then(|(number, unit)| match unit.as_str() {
         "ms" => Some(number / 1000.0),
         "" | "s" | "sec" => Some(number),

@@ -6,9 +6,11 @@
 
 mod child;
 mod paths;
+mod server;
 
 pub use child::{Child, in_child};
 pub use paths::{built, driver, scratch};
+pub use server::Server;
 
 /// A seeded generator: `Rng::with_seed(1).u32(..10)`.
 pub use fastrand::Rng;

@@ -8,9 +8,10 @@ const LAYERS: &[&[&str]] = &[
     &["weft-kernel", "weft-khronos", "weft-llvm", "weft-transport", "weft-wire", "xtask"],
     &["weft-builtins", "weft-cl", "weft-config"],
     &["weft-bench", "weft-build", "weft-compiler"],
-    &["weft-cli", "weft-device"],
+    &["weft-device"],
     &["weft-cpu", "weft-remote", "weft-runtime"],
-    &["weft-icd"],
+    &["weft-icd", "weft-server"],
+    &["weft-cli"],
     &["weft-suite"],
 ];
 

@@ -1,8 +1,9 @@
 //! Kernel objects, their arguments and their properties.
 
 use super::prelude::*;
-use weft_kernel::signature::{ImageAccess, Param, ParamKind};
+use weft_kernel::signature::ParamKind;
 use weft_runtime::Argument;
+use weft_runtime::{access_qualifier, address_qualifier, type_qualifiers};
 
 creators!(
     fn clCreateKernel(program: Handle<Program>, name: In<u8>) -> Result<Handle<Kernel>> {
@@ -148,30 +149,3 @@ queries!(
         }
     }
 );
-
-fn address_qualifier(kind: ParamKind) -> cl_kernel_arg_address_qualifier {
-    match kind {
-        ParamKind::Global | ParamKind::Image(..) => CL_KERNEL_ARG_ADDRESS_GLOBAL,
-        ParamKind::Constant => CL_KERNEL_ARG_ADDRESS_CONSTANT,
-        ParamKind::Local => CL_KERNEL_ARG_ADDRESS_LOCAL,
-        ParamKind::Value { .. } | ParamKind::Sampler => CL_KERNEL_ARG_ADDRESS_PRIVATE,
-    }
-}
-
-fn access_qualifier(kind: ParamKind) -> cl_kernel_arg_access_qualifier {
-    match kind {
-        ParamKind::Image(_, ImageAccess::Read) => CL_KERNEL_ARG_ACCESS_READ_ONLY,
-        ParamKind::Image(_, ImageAccess::Write) => CL_KERNEL_ARG_ACCESS_WRITE_ONLY,
-        ParamKind::Image(_, ImageAccess::ReadWrite) => CL_KERNEL_ARG_ACCESS_READ_WRITE,
-        _ => CL_KERNEL_ARG_ACCESS_NONE,
-    }
-}
-
-fn type_qualifiers(param: &Param) -> cl_kernel_arg_type_qualifier {
-    let qualifiers = [
-        (param.is_const, CL_KERNEL_ARG_TYPE_CONST),
-        (param.is_restrict, CL_KERNEL_ARG_TYPE_RESTRICT),
-        (param.is_volatile, CL_KERNEL_ARG_TYPE_VOLATILE),
-    ];
-    qualifiers.iter().filter(|(present, _)| *present).map(|(_, bit)| bit).sum()
-}

@@ -80,6 +80,18 @@ impl Enqueue<'_> {
         self.fill(CL_COMMAND_FILL_BUFFER, to, [size, 1, 1], pattern.to_vec())
     }
 
+    /// Repeats a pattern along each row of a box, as a server does for a client's image.
+    pub fn fill_rect(
+        self,
+        (buffer, rect): (&Arc<Memory>, Rect),
+        pattern: &[u8],
+        extent: [usize; 3],
+    ) -> Result<Arc<Event>> {
+        let to = self.buffer_side(buffer, checked(rect, extent)?, extent)?;
+        check_pattern(pattern, 0, extent[0])?;
+        self.fill(CL_COMMAND_FILL_BUFFER, to, extent, pattern.to_vec())
+    }
+
     pub(super) fn buffer_side<'a>(
         &self,
         buffer: &'a Arc<Memory>,

@@ -9,4 +9,5 @@ mod differential;
 mod footprint;
 mod kernels;
 mod language;
+mod server;
 mod smoke;

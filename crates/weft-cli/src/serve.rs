@@ -1,0 +1,79 @@
+//! `weft serve`
+
+use crate::Outcome;
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use std::io::{self, Write};
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::num::NonZeroUsize;
+use std::time::Duration;
+use weft_config::{Config, parse_duration, parse_size};
+use weft_server::{Options, Server};
+use weft_wire::DEFAULT_PORT;
+
+/// The hidden subcommand that runs one session.
+pub const WORKER: &str = "serve-session";
+
+pub fn command() -> Command {
+    let option = |name, value, help| Arg::new(name).long(name).value_name(value).help(help);
+    let switch = |name, help| Arg::new(name).long(name).action(ArgAction::SetTrue).help(help);
+    let expected = |what| format!("expected {what}");
+    let time = move |text: &str| parse_duration(text.as_ref()).map_err(expected);
+    Command::new("serve").about("Offer this machine's devices to other programs").args([
+        option("listen", "ADDRESS", "Where to listen; the next port is used too")
+            .value_parser(address)
+            .default_value("127.0.0.1:10998"),
+        switch("plain-text", "Let in anyone who can reach the address, as PoCL's client needs"),
+        option("sessions", "COUNT", "The most clients at once")
+            .value_parser(value_parser!(NonZeroUsize))
+            .default_value("128"),
+        option("memory", "SIZE", "The most that a client's buffers take [default: half of all]")
+            .value_parser(move |text: &str| parse_size(text.as_ref()).map_err(expected)),
+        option("timeout", "TIME", "How long a client may stall, or stay away after a cut")
+            .value_parser(time)
+            .default_value("60s"),
+        option("pocl", "VERSION", "The release of PoCL's clients")
+            .value_parser(["7.1", "7.2"])
+            .default_value("7.1"),
+        option("hold", "TIME", "The delay of replies that would crash PoCL's client, or 0")
+            .value_parser(
+                move |text: &str| if text == "0" { Ok(Duration::ZERO) } else { time(text) },
+            )
+            .default_value("1ms"),
+        switch("unconfined", "Let clients' kernels do all that the server's user can"),
+    ])
+}
+
+/// A host, with or without a port.
+fn address(text: &str) -> io::Result<SocketAddr> {
+    let mut found = match text.trim_matches(['[', ']']).parse::<IpAddr>() {
+        Ok(host) => return Ok((host, DEFAULT_PORT).into()),
+        Err(_) if text.contains(':') => text.to_socket_addrs()?,
+        Err(_) => (text, DEFAULT_PORT).to_socket_addrs()?,
+    };
+    found.next().ok_or_else(|| io::Error::other("the name has no address"))
+}
+
+pub fn main(matches: &ArgMatches) -> Outcome {
+    fn value<T: Clone + Send + Sync + 'static>(matches: &ArgMatches, name: &str) -> T {
+        matches.get_one(name).cloned().expect("the flag has a default")
+    }
+    let options = Options {
+        listen: value(matches, "listen"),
+        plain_text: matches.get_flag("plain-text"),
+        unconfined: matches.get_flag("unconfined"),
+        pocl_72: value::<String>(matches, "pocl") == "7.2",
+        hold: value(matches, "hold"),
+        timeout: value(matches, "timeout"),
+        sessions: value::<NonZeroUsize>(matches, "sessions").get(),
+        memory: matches.get_one("memory").copied(),
+        drivers: Vec::new(),
+        worker: (std::env::current_exe()?, vec![WORKER.into()]),
+    };
+    let server = Server::bind(options, Config::load())?;
+    let mut text = format!("listening on {}\n", server.address());
+    for (index, name) in server.devices().iter().enumerate() {
+        text += &format!("{index}: {name}\n");
+    }
+    io::stdout().write_all(text.as_bytes())?;
+    server.run()
+}

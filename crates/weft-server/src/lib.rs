@@ -1,0 +1,58 @@
+//! The server: offers this machine's devices to Weft's and PoCL's remote clients.
+//!
+//! A supervisor listens, decides who may connect, and starts one process for each session. That
+//! process runs the client's kernels, so the supervisor trusts it no more than the client.
+
+mod channel;
+mod control;
+mod printing;
+mod session;
+mod supervisor;
+mod worker;
+
+pub use supervisor::Server;
+pub use worker::work;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+use weft_wire::{Dialect, Message, Session};
+
+/// How a server runs.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Where it listens. The next port is for stock clients' bulk sockets.
+    pub listen: SocketAddr,
+    /// Whether anyone who can reach the address may connect, with no authentication.
+    pub plain_text: bool,
+    /// Whether sessions run without Landlock and seccomp.
+    pub unconfined: bool,
+    /// Whether stock clients are PoCL 7.2 and not 7.1.
+    pub pocl_72: bool,
+    /// How long a stock client's replies are held, except those to queued commands.
+    pub hold: Duration,
+    /// How long a client may stall within a message, or stay away after a cut.
+    pub timeout: Duration,
+    /// The most sessions at once.
+    pub sessions: usize,
+    /// The most bytes of buffers and images in a session, or nothing for half of the machine's.
+    pub memory: Option<u64>,
+    /// Other vendors' drivers, whose devices are offered too.
+    pub drivers: Vec<PathBuf>,
+    /// A program that calls [`work`], and its arguments.
+    pub worker: (PathBuf, Vec<OsString>),
+}
+
+fn write_message(mut to: impl Write, message: &impl Message, dialect: Dialect) -> io::Result<()> {
+    let mut bytes = Vec::new();
+    message.encode(dialect, &mut bytes)?;
+    to.write_all(&bytes)
+}
+
+/// Compares the keys whole, so that the time taken says nothing of where they differ.
+fn same_session(a: Session, b: Session) -> bool {
+    let keys = u128::from_le_bytes(a.key) ^ u128::from_le_bytes(b.key);
+    std::hint::black_box(keys | u128::from(a.number ^ b.number)) == 0
+}

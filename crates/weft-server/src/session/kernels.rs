@@ -1,0 +1,106 @@
+//! Kernels and their arguments.
+
+use super::failure::{Failure, Result, ensure};
+use super::{Session, built_ins, sizes};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use weft_kernel::signature::ParamKind;
+use weft_khronos::*;
+use weft_runtime::{Argument, Enqueue, Event, Kernel, Memory, Shape, lock};
+use weft_wire::command::{Arguments, Launch};
+use weft_wire::request;
+
+/// A kernel object, with the arguments that were last sent for each device.
+pub(super) struct Callable {
+    /// Its pointers are null and its values zero, which a stock client takes for granted.
+    blank: Kernel,
+    pub(super) prints: bool,
+    last: Mutex<HashMap<usize, Result<Arc<Kernel>>>>,
+}
+
+impl Session {
+    pub(super) fn kernel(&self, wanted: &request::Kernel) -> Result<Arc<Callable>> {
+        let name = built_ins::function(&wanted.name);
+        let blank = self.programs.get(wanted.program)?.kernel(name.as_bytes())?;
+        for (index, param) in (0..).zip(&blank.info().params) {
+            match param.kind {
+                ParamKind::Value { size, .. } => {
+                    blank.set(index, Argument::Value(&vec![0; size as usize]))?;
+                }
+                ParamKind::Global | ParamKind::Constant => {
+                    blank.set(index, Argument::Memory(None))?;
+                }
+                ParamKind::Local => blank.set(index, Argument::Local(1))?,
+                ParamKind::Image(..) | ParamKind::Sampler => {}
+            }
+        }
+        Ok(Arc::new(Callable { prints: blank.info().prints, blank, last: Mutex::default() }))
+    }
+
+    /// The kernel with the arguments of `launch`, or else with the last ones. Arguments that were
+    /// refused are remembered too, so that earlier ones never take their place.
+    pub(super) fn bind_last(
+        &self,
+        callable: &Callable,
+        device: usize,
+        launch: &Launch,
+    ) -> Result<Arc<Kernel>> {
+        let mut last = lock(&callable.last);
+        let bind = || Ok(Arc::new(self.bind(callable, launch)?.0));
+        if launch.arguments.is_some() {
+            last.remove(&device);
+        }
+        last.entry(device).or_insert_with(bind).clone()
+    }
+
+    /// A copy of the kernel with the arguments of `launch`, and the objects among them.
+    pub(super) fn bind(
+        &self,
+        callable: &Callable,
+        launch: &Launch,
+    ) -> Result<(Kernel, Vec<Arc<Memory>>)> {
+        let (kernel, mut objects) = (callable.blank.clone(), Vec::new());
+        let Some(Arguments { slots, values }) = &launch.arguments else {
+            return Ok((kernel, objects));
+        };
+        let (params, mut values) = (&kernel.info().params, &values[..]);
+        let counted = slots.len() == params.len();
+        ensure(counted, CL_INVALID_KERNEL_ARGS, "the kernel has another number of parameters")?;
+        for ((index, param), slot) in (0..).zip(params).zip(slots) {
+            ensure(!slot.shared, CL_INVALID_ARG_VALUE, "the server has no shared virtual memory")?;
+            let table = match param.kind {
+                ParamKind::Image(..) => &self.images,
+                _ => &self.buffers,
+            };
+            match (param.kind, slot.value as usize) {
+                (ParamKind::Value { .. }, size) => {
+                    let missing = || Failure::new(CL_INVALID_KERNEL_ARGS, "a value is missing");
+                    let value = values.split_off(..size).ok_or_else(missing)?;
+                    kernel.set(index, Argument::Value(value))?;
+                }
+                (ParamKind::Local, size) => kernel.set(index, Argument::Local(size))?,
+                (ParamKind::Sampler, _) => {
+                    kernel.set(index, Argument::Sampler(&*self.samplers.get(slot.value)?))?;
+                }
+                (_, 0) => kernel.set(index, Argument::Memory(None))?,
+                _ => {
+                    objects.push(table.get(slot.value)?);
+                    kernel.set(index, Argument::Memory(objects.last()))?;
+                }
+            }
+        }
+        Ok((kernel, objects))
+    }
+}
+
+pub(super) fn run(next: Enqueue, kernel: &Kernel, launch: &Launch) -> Result<Arc<Event>> {
+    let dims = usize::from(launch.dims).min(3);
+    let [offset, global, local] = [launch.offset, launch.global, launch.local].map(sizes);
+    let shape = Shape {
+        dims: launch.dims.into(),
+        offset: Some(&offset[..dims]),
+        global: Some(&global[..dims]),
+        local: launch.has_local.then_some(&local[..dims]),
+    };
+    Ok(next.launch(kernel, &shape)?)
+}

@@ -1,0 +1,133 @@
+//! Builds, compilations and links.
+
+use super::failure::{Failure, Result, ensure};
+use super::{Session, built_ins};
+use std::sync::Arc;
+use weft_kernel::signature::{self, ParamKind};
+use weft_khronos::*;
+use weft_runtime::{Kernel, Program};
+use weft_wire::Request;
+use weft_wire::program::{Build, Built, Input, Param, Signature};
+
+impl Session {
+    pub(super) fn build(&self, request: &Request, build: &Build) {
+        self.replies.flush();
+        let mut logs = vec![String::new(); build.targets.len()];
+        let (program, built) = match self.make(build, &mut logs) {
+            Ok((program, built)) => (Ok(Arc::new(program)), built),
+            Err(failure) => (Err(failure), Built::default()),
+        };
+        let kept = self.programs.insert(request.object, program, self.replies.is_awaited(request));
+        self.replies.answer_build(request, logs, kept.map(|()| built));
+    }
+
+    fn make(&self, build: &Build, logs: &mut [String]) -> Result<(Program, Built)> {
+        ensure(!build.targets.is_empty(), CL_INVALID_VALUE, "the build has no device")?;
+        let devices = build.targets.iter().map(|[platform, index]| self.device(*platform, *index));
+        let devices = devices.collect::<Result<Vec<_>>>()?;
+        let (program, outcome) = self.translate(build, &devices)?;
+        let mut built = Built::default();
+        for (log, device) in logs.iter_mut().zip(&devices) {
+            let on_device = program.on(*device)?;
+            *log = on_device.state().log;
+            if matches!(build.input, Input::Source(_) | Input::CompileSource(_) | Input::Link(_)) {
+                built.binaries.push(on_device.binary());
+            }
+        }
+        outcome?;
+        for kernel in program.kernels().unwrap_or_default() {
+            let mut signature = signature(&kernel, &devices)?;
+            if matches!(build.input, Input::BuiltIns(_)) {
+                signature.name = built_ins::name(&signature.name);
+            }
+            built.kernels.push(signature);
+        }
+        Ok((program, built))
+    }
+
+    /// The program, which holds the logs, and whether it was made.
+    fn translate(
+        &self,
+        build: &Build,
+        devices: &[usize],
+    ) -> Result<(Program, weft_runtime::Result)> {
+        let (context, builder, options) = (&self.context, &*self.builder, &build.options[..]);
+        let source = |text: &[u8]| Program::from_source(context.clone(), text.into());
+        let built = |program: Program| {
+            let outcome = program.build_for(devices, builder, options);
+            (program, outcome)
+        };
+        Ok(match &build.input {
+            Input::Source(text) if build.files.is_empty() => built(source(text)),
+            Input::Source(text) | Input::CompileSource(text) => {
+                let files: Vec<_> = build.files.iter().map(|file| source(&file.text)).collect();
+                let headers: Vec<_> = build.files.iter().map(|f| &f.name[..]).zip(&files).collect();
+                let object = source(text);
+                let outcome = object.compile_for(devices, builder, options, &headers);
+                if outcome.is_ok() && matches!(build.input, Input::Source(_)) {
+                    Program::link_for(devices, context.clone(), builder, b"", &[&object])?
+                } else {
+                    (object, outcome)
+                }
+            }
+            Input::Binaries(binaries) => {
+                let matched = binaries.len() == devices.len();
+                ensure(matched, CL_INVALID_VALUE, "each device needs one binary")?;
+                let open = |(device, bytes): (&usize, &Vec<u8>)| {
+                    weft_runtime::Build::from_binary(context.clone(), *device, bytes)
+                };
+                let builds = devices.iter().zip(binaries).map(open);
+                built(Program::from_builds(
+                    context.clone(),
+                    builds.collect::<weft_runtime::Result<_>>()?,
+                )?)
+            }
+            Input::BuiltIns(names) => built(source(&built_ins::source(names)?)),
+            Input::Link(ids) => {
+                let inputs = ids.iter().map(|id| self.programs.get(*id));
+                let inputs = inputs.collect::<Result<Vec<_>>>()?;
+                let inputs: Vec<_> = inputs.iter().map(Arc::as_ref).collect();
+                Program::link_for(devices, context.clone(), builder, options, &inputs)?
+            }
+            Input::Spirv(_) | Input::CompileSpirv(_) | Input::DefinedBuiltIns(_) => {
+                let why = "the server takes neither SPIR-V nor defined built-in kernels";
+                return Err(Failure::new(CL_INVALID_OPERATION, why));
+            }
+        })
+    }
+}
+
+fn signature(kernel: &Kernel, devices: &[usize]) -> Result<Signature> {
+    let (info, mut max_group_items) = (kernel.info(), u32::MAX);
+    for device in devices {
+        max_group_items = max_group_items.min(kernel.on(*device)?.1.max_group_items());
+    }
+    Ok(Signature {
+        required_group: info.required_group.unwrap_or_default().map(u64::from),
+        local_bytes: info.local_bytes,
+        name: info.name.clone(),
+        attributes: info.attributes.clone(),
+        params: info.params.iter().map(param).collect(),
+        private_bytes: info.private_bytes,
+        max_group_items,
+        preferred_multiple: kernel.loaded().preferred_multiple(),
+    })
+}
+
+fn param(param: &signature::Param) -> Param {
+    let (kind, size) = match param.kind {
+        ParamKind::Value { size, .. } => (Param::VALUE, size),
+        ParamKind::Global | ParamKind::Constant | ParamKind::Local => (Param::POINTER, 0),
+        ParamKind::Image(..) => (Param::IMAGE, 0),
+        ParamKind::Sampler => (Param::SAMPLER, 0),
+    };
+    Param {
+        address: weft_runtime::address_qualifier(param.kind),
+        access: weft_runtime::access_qualifier(param.kind),
+        qualifiers: weft_runtime::type_qualifiers(param) as u32,
+        kind,
+        name: param.name.clone(),
+        type_name: param.type_name.clone(),
+        size,
+    }
+}

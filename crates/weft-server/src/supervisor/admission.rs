@@ -1,0 +1,107 @@
+//! Who may connect, and which session a connection belongs to.
+
+use super::{Supervisor, decrypted, is_local, keys, owner, tune};
+use crate::write_message;
+use std::io::{self, ErrorKind, Read};
+use std::net::{SocketAddr, TcpStream};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::time::Instant;
+use weft_khronos::CL_DEVICE_NOT_AVAILABLE;
+use weft_transport::Acceptor;
+use weft_wire::{Answer, Body, Dialect, Message, Parsed, Reply, Request};
+
+/// No handshake is longer.
+const LONGEST: usize = 256;
+
+/// The first byte of TLS. No handshake in plain text starts with it.
+const TLS: u8 = 0x16;
+
+impl Supervisor {
+    pub(super) fn admit(self: &Arc<Self>, stream: TcpStream, client: SocketAddr) -> io::Result<()> {
+        let (deadline, mut first) = (Instant::now() + self.handshake_time(), [0]);
+        tune(&stream)?;
+        stream.set_read_timeout(Some(self.handshake_time()))?;
+        stream.peek(&mut first).map_err(explain)?;
+        let (allowed, socket) = if first == [TLS] {
+            (Ok(()), decrypted(Acceptor::new(&keys(&self.config)?)?.accept(stream)?)?)
+        } else {
+            (self.check_plain(&stream, client), OwnedFd::from(stream).into())
+        };
+        let request: Request = read_handshake(&socket, Dialect::Pocl71, deadline)?;
+        let routed = allowed.and_then(|()| self.route(&request, &socket, client));
+        // A stock client takes any answer for a welcome, so it gets none.
+        if let (Err(error), Body::Hello(hello)) = (&routed, &request.body)
+            && hello.additions.is_some()
+        {
+            let (status, reason) = (CL_DEVICE_NOT_AVAILABLE, error.to_string());
+            let refusal = Reply::to(&request, Answer::Failed { status, reason, size: 0 });
+            let _ = write_message(&socket, &refusal, Dialect::Pocl71);
+        }
+        routed
+    }
+
+    fn check_plain(&self, stream: &TcpStream, client: SocketAddr) -> io::Result<()> {
+        if self.options.plain_text {
+            return Ok(());
+        }
+        if !is_local(client) {
+            return Err(io::Error::other("a client on another machine must use TLS"));
+        }
+        match owner::user(client, stream.local_addr()?)? {
+            user if user == rustix::process::geteuid().as_raw() => Ok(()),
+            user => Err(io::Error::other(format!("user {user} is not the server's own"))),
+        }
+    }
+
+    fn route(
+        self: &Arc<Self>,
+        request: &Request,
+        socket: &UnixStream,
+        client: SocketAddr,
+    ) -> io::Result<()> {
+        match &request.body {
+            Body::Hello(hello) if hello.additions.is_some_and(|offer| offer.version == 0) => {
+                Err(io::Error::other("there is no version 0 of Weft's additions"))
+            }
+            Body::Hello(hello) if request.session.number == 0 => {
+                self.open(request, hello.additions.is_none(), socket, client)
+            }
+            Body::Hello(_) | Body::PeerHello(_) => self.sessions.attach(request, socket),
+            _ => Err(io::Error::other("the first request is not a handshake")),
+        }
+    }
+}
+
+/// Reads one short message by `deadline`, and not a byte beyond it.
+pub(super) fn read_handshake<M: Message>(
+    mut socket: &UnixStream,
+    dialect: Dialect,
+    deadline: Instant,
+) -> io::Result<M> {
+    let (mut bytes, mut count) = ([0; LONGEST], 0);
+    loop {
+        let needed = match M::parse(dialect, &bytes[..count])? {
+            Parsed::Whole(message, _) => return Ok(message),
+            Parsed::Needs(needed @ ..=LONGEST) => needed,
+            Parsed::Needs(_) => return Err(io::Error::other("the first message is too long")),
+        };
+        let left = deadline.checked_duration_since(Instant::now());
+        socket
+            .set_read_timeout(Some(left.ok_or_else(|| explain(ErrorKind::WouldBlock.into()))?))?;
+        match socket.read(&mut bytes[count..needed]) {
+            Ok(0) => return Err(io::Error::other("the connection closed during the handshake")),
+            Ok(more) => count += more,
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return Err(explain(error)),
+        }
+    }
+}
+
+fn explain(error: io::Error) -> io::Error {
+    match error.kind() {
+        ErrorKind::WouldBlock => io::Error::other("the handshake stalled"),
+        _ => error,
+    }
+}

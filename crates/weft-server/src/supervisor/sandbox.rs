@@ -1,0 +1,134 @@
+//! What a session's process is given: its environment, its cache and the files that it may use.
+
+use super::Supervisor;
+use crate::control::{Access, Terms};
+use std::ffi::OsStr;
+use std::fs::{self, DirBuilder};
+use std::net::IpAddr;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, io};
+use weft_wire::Session;
+
+/// What the CPU device and the compiler read.
+const SYSTEM: &[&str] = &[
+    "/lib",
+    "/lib64",
+    "/usr/lib",
+    "/usr/lib64",
+    "/etc/ld.so.cache",
+    "/proc/cpuinfo",
+    "/proc/meminfo",
+    "/sys/devices/system/cpu",
+    "/sys/fs/cgroup",
+    "/dev/urandom",
+];
+
+/// What other vendors' drivers read besides.
+const FOR_DRIVERS: &[&str] = &["/usr", "/bin", "/sys", "/proc", "/etc/OpenCL"];
+
+/// How the names of accelerators in `/dev` start.
+const ACCELERATORS: &[&str] = &["dri", "kfd", "accel", "nvidia"];
+
+/// The variables that a session keeps. Others may hold secrets.
+const VARIABLES: &[&str] = &[
+    "WEFT_DEVICES",
+    "WEFT_CACHE_SIZE",
+    "WEFT_LOG",
+    "WEFT_THREADS",
+    "WEFT_VECTORISE",
+    "WEFT_COMPILE_TIMEOUT",
+    "LD_LIBRARY_PATH",
+    "PATH",
+];
+
+/// How the names of other vendors' settings start.
+const VENDORS: &[&str] = &["POCL_", "CL_CONFIG_", "CUDA_", "ROCR_", "GPU_", "RUSTICL_"];
+
+impl Supervisor {
+    /// The command that starts a session for `client`, and its terms.
+    pub(super) fn prepare(
+        &self,
+        session: Option<Session>,
+        client: IpAddr,
+    ) -> io::Result<(Command, Terms)> {
+        let (options, (program, arguments)) = (&self.options, &self.options.worker);
+        let kept = env::vars_os().filter(|(name, _)| {
+            let vendors = !options.drivers.is_empty() && starts_with_any(name, VENDORS);
+            vendors || VARIABLES.iter().any(|variable| name == variable)
+        });
+        let mut command = Command::new(program);
+        command.args(arguments).env_clear().envs(kept).current_dir("/");
+        command.env("WEFT_COMPILER", &self.config.compiler);
+        let cache = self.cache(client)?;
+        if let Some(folder) = &cache {
+            command.envs(["WEFT_CACHE_DIR", "HOME", "TMPDIR"].map(|name| (name, folder)));
+        }
+        let machine = rustix::system::sysinfo();
+        let terms = Terms {
+            session,
+            peer_port: self.port,
+            pocl_72: options.pocl_72,
+            hold: options.hold,
+            timeout: options.timeout,
+            memory: options.memory.unwrap_or(machine.totalram * u64::from(machine.mem_unit) / 2),
+            drivers: options.drivers.clone(),
+            access: (!options.unconfined).then(|| self.access(cache)).transpose()?,
+        };
+        Ok((command, terms))
+    }
+
+    /// A session can write anything to its cache, so that is shared only with sessions from the
+    /// same address, and never with the programs of the server's user.
+    fn cache(&self, client: IpAddr) -> io::Result<Option<PathBuf>> {
+        let Some(root) = &self.config.cache_dir else { return Ok(None) };
+        let folder = root.join("weft-served").join(client.to_canonical().to_string());
+        DirBuilder::new().recursive(true).mode(0o700).create(&folder).map_err(|error| {
+            io::Error::other(format!("cannot make the cache {}: {error}", folder.display()))
+        })?;
+        Ok(Some(folder))
+    }
+
+    fn access(&self, cache: Option<PathBuf>) -> io::Result<Access> {
+        let mut read: Vec<_> = SYSTEM.iter().map(PathBuf::from).collect();
+        read.push(self.config.compiler.clone());
+        let mut write: Vec<_> = cache.into_iter().chain(["/dev/null".into()]).collect();
+        if !self.options.drivers.is_empty() {
+            read.extend(FOR_DRIVERS.iter().map(PathBuf::from));
+            read.extend(self.options.drivers.iter().filter_map(|driver| installation(driver)));
+            let nodes = fs::read_dir("/dev")?.flatten();
+            let nodes = nodes.filter(|node| starts_with_any(&node.file_name(), ACCELERATORS));
+            write.extend(nodes.map(|node| node.path()));
+        }
+        let keys = self.config.keys.as_deref().map(resolved);
+        let exposes =
+            |path: &&PathBuf| keys.as_ref().is_some_and(|k| k.starts_with(resolved(path)));
+        if let Some(path) = read.iter().chain(&write).find(exposes) {
+            let folder = path.display();
+            return Err(io::Error::other(format!(
+                "the keys are in {folder}, which clients can read"
+            )));
+        }
+        Ok(Access { read, write })
+    }
+}
+
+fn starts_with_any(name: &OsStr, starts: &[&str]) -> bool {
+    starts.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
+}
+
+/// The path with links followed, as far as it exists.
+fn resolved(path: &Path) -> PathBuf {
+    let real = |part: &Path| Some(part.canonicalize().ok()?.join(path.strip_prefix(part).ok()?));
+    path.ancestors().find_map(real).unwrap_or_else(|| path.into())
+}
+
+/// The prefix that a driver was installed under, or else its own folder.
+fn installation(library: &Path) -> Option<PathBuf> {
+    let library = library.canonicalize().ok()?;
+    let folder =
+        library.ancestors().find(|folder| folder.ends_with("lib") || folder.ends_with("lib64"));
+    let prefix = folder.and_then(Path::parent).filter(|prefix| prefix.parent().is_some());
+    prefix.or(library.parent()).map(Path::to_owned)
+}

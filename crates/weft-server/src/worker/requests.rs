@@ -1,0 +1,99 @@
+//! Takes a channel's requests and has the session carry them out, in order.
+
+use crate::channel::Channel;
+use crate::session::{Replies, Session};
+use std::collections::VecDeque;
+use std::io::{self, BufReader, Read};
+use std::sync::Arc;
+use weft_wire::limits::ACK_BYTES;
+use weft_wire::{Answer, Body, Decoder, Dialect, Message, Reply, Request};
+
+/// With more than this many bytes unacknowledged, requests wait for the client to catch up.
+const WINDOW: u64 = 8 << 20;
+
+/// The most requests that are set aside while looking for an acknowledgement behind them.
+const MOST_AHEAD: usize = 1 << 16;
+
+/// The bytes of a channel. Replies gather until it is read, and then go out together.
+struct Source<'a> {
+    channel: &'a Channel,
+    replies: &'a Replies,
+    idle: bool,
+}
+
+impl Read for Source<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.replies.flush();
+        let idle = std::mem::take(&mut self.idle);
+        self.channel.read(buffer, idle).map_err(|error| super::leave(&error))
+    }
+}
+
+struct Requests<'a> {
+    channel: &'a Channel,
+    input: BufReader<Source<'a>>,
+    decoder: Decoder<Request>,
+    ahead: VecDeque<Request>,
+    /// How much of the client's stream has been acknowledged.
+    acknowledged: u64,
+}
+
+impl Requests<'_> {
+    fn next(&mut self) -> io::Result<Request> {
+        loop {
+            let stuck = |last: &Request| last.data_len() > 0 || self.ahead.len() >= MOST_AHEAD;
+            let due = self.channel.dialect != Dialect::Weft
+                || self.channel.unacknowledged() <= WINDOW
+                || self.ahead.back().is_some_and(stuck);
+            if let Some(request) = self.ahead.pop_front_if(|_| due) {
+                return Ok(request);
+            }
+            self.acknowledge();
+            self.input.get_mut().idle = self.input.buffer().is_empty();
+            match self.decoder.read(&mut self.input)? {
+                Request { body: Body::Ack(position), .. } => self.channel.acknowledge(position)?,
+                request => self.ahead.push_back(request),
+            }
+        }
+    }
+
+    fn acknowledge(&mut self) {
+        let received = self.channel.received();
+        if self.channel.dialect == Dialect::Weft && received - self.acknowledged >= ACK_BYTES {
+            self.acknowledged = received;
+            self.channel.push(&Reply { answer: Answer::Ack(received), ..Reply::default() }, None);
+        }
+    }
+}
+
+/// Returns when the client ends the session, or fails if it breaks the protocol.
+pub(super) fn serve(
+    session: &Arc<Session>,
+    channel: &Channel,
+    credentials: weft_wire::Session,
+) -> io::Result<()> {
+    let source = Source { channel, replies: &session.replies, idle: true };
+    let mut requests = Requests {
+        channel,
+        input: BufReader::with_capacity(64 << 10, source),
+        decoder: Decoder::new(channel.dialect),
+        ahead: VecDeque::new(),
+        acknowledged: 0,
+    };
+    let mut loan = None;
+    loop {
+        let request = requests.next()?;
+        drop(loan);
+        if channel.dialect != Dialect::Weft && !crate::same_session(request.session, credentials) {
+            return Err(io::Error::other("a request has the wrong session or key"));
+        }
+        if request.body == Body::Shutdown {
+            return Ok(());
+        }
+        let mut data = requests.input.by_ref().take(request.data_len());
+        loan = session.handle(&request, &mut data);
+        if data.limit() > 0 {
+            io::copy(&mut data, &mut io::sink())?;
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! `weft serve`, against PoCL's stock client and against a client that speaks the protocol bare.
+
+mod client;
+mod commands;
+mod faults;
+mod guards;
