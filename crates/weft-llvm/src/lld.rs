@@ -4,11 +4,27 @@ use crate::shim::{self, Pieces, c_string, pointers};
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::stdio::dup2_stdout;
 use std::ffi::CString;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::os::fd::{AsFd, AsRawFd};
+use std::sync::LazyLock;
 
-const ARGUMENTS: &str = "ld.lld -shared -Bsymbolic --threads=1 --eh-frame-hdr -z now -o -";
+const ARGUMENTS: &str =
+    "ld.lld -shared -Bsymbolic --threads=1 --eh-frame-hdr -z now -o - --as-needed";
+
+/// Where LLVM expects to find what an old CPU has no instruction for, such as `fmaf`.
+const RUNTIME: [&str; 2] = ["/libm.so.6", "/libgcc_s.so.1"];
+
+/// The paths of [`RUNTIME`], which this process has loaded too.
+static RUNTIME_PATHS: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let maps = fs::read_to_string("/proc/self/maps").unwrap_or_default();
+    let paths = || maps.lines().filter_map(|line| Some(&line[line.find('/')?..]));
+    RUNTIME
+        .iter()
+        .filter_map(|name| paths().find(|path| path.ends_with(name)))
+        .map(String::from)
+        .collect()
+});
 
 /// Links one object file into a shared object.
 ///
@@ -19,7 +35,12 @@ pub fn link_shared(object: &[u8]) -> io::Result<Vec<u8>> {
     let (mut input, mut output) = (in_memory()?, in_memory()?);
     input.write_all(object)?;
     let path = format!("/proc/self/fd/{}", input.as_raw_fd());
-    let arguments: Vec<CString> = ARGUMENTS.split(' ').chain([&*path]).map(c_string).collect();
+    let arguments: Vec<CString> = ARGUMENTS
+        .split(' ')
+        .chain([&*path])
+        .chain(RUNTIME_PATHS.iter().map(String::as_str))
+        .map(c_string)
+        .collect();
     let (arguments, mut log) = (pointers(&arguments), Pieces::default());
 
     let stdout = io::stdout().lock();

@@ -31,7 +31,10 @@ impl Widener<'_> {
                 Op::FCmp => b.compare_floats_like(instruction, left, right()),
                 Op::FNeg => b.negate_float(left),
                 Op::Freeze => b.freeze(left),
-                op if op.is_division() => self.divide(op, left, right()),
+                // Only a constant in the source is sure to be no zero in an inactive lane.
+                op if op.is_division() && !instruction.operand(1).is_constant() => {
+                    self.divide(op, left, right())
+                }
                 op if op.is_binary() => b.binary(op, left, right()),
                 op => b.cast(op, left, instruction.ty().scalar().vector(self.width)),
             };
@@ -48,7 +51,6 @@ impl Widener<'_> {
     fn divide(&self, op: Op, dividend: Value, divisor: Value) -> Value {
         let (b, ty) = (self.b, dividend.ty());
         let float = match ty.scalar_bits() {
-            _ if divisor.is_constant() => return b.binary(op, dividend, divisor),
             0..=16 => Type::float(),
             17..=32 => Type::double(),
             _ => return b.binary(op, dividend, self.mask.blend(b, divisor, Value::int(ty, 1))),

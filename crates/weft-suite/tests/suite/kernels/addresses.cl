@@ -123,3 +123,13 @@ EXPECTED(lists) { ITEMS out[x] = chase(in, x); }
 // test too_few: 5 => scalar: too few work-items
 TEST(too_few) { out[X] = in[X]; }
 EXPECTED(too_few) { ITEMS out[x] = in[x]; }
+
+// The divisors are known in each lane, and the one of an inactive lane is zero.
+// test divided_by_the_id: 9/3 => any
+TEST(divided_by_the_id) {
+    SYNC;
+    if (L) out[X] = in[X] / L + (ulong)in[X] * n % L;
+}
+EXPECTED(divided_by_the_id) {
+    ITEMS if (x % group) out[x] = in[x] / (x % group) + (ulong)in[x] * n % (x % group);
+}
