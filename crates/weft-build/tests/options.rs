@@ -28,6 +28,8 @@ fn quotes_hold_words_together() {
         ("-D 'N=1 + 2'", "-DN=1 + 2"),
         (r#"-DS=\"a b\""#, r#"-DS="a b""#),
         (r#""-DS=\"a b\n\"""#, r#"-DS="a b\n""#),
+        ("-DT='unsigned int'", "-DT=unsigned int"),
+        (r"-DC='\n'", r"-DC='\n'"),
         ("-DC='a'", "-DC='a'"),
         ("-DC=' '", "-DC=' '"),
     ] {
@@ -49,7 +51,8 @@ fn only_options_that_matter_reach_the_compiler() {
     assert_eq!(arguments(passed).join(" "), passed);
     let dropped = "-g -O3 -cl-opt-disable -cl-kernel-arg-info -cl-denorms-are-zero \"\" \
                    -cl-fp32-correctly-rounded-divide-sqrt -cl-strict-aliasing -cl-no-subgroup-ifp \
-                   -cl-uniform-work-group-size -cl-nv-verbose -cl-nv-maxrregcount 32";
+                   -cl-uniform-work-group-size -cl-nv-verbose -cl-nv-maxrregcount 32 \
+                   -cl-nv-arch sm_50 -Ofast -Wall -Wshadow -Werror=unused-variable";
     assert_eq!(arguments(dropped), [""; 0]);
 }
 

@@ -42,9 +42,10 @@ const DROPPED: &[&str] = &[
     "-O3",
     "-O4",
     "-O5",
+    "-Ofast",
     "-Os",
-    "-Wall",
-    "-Wextra",
+    "-Oz",
+    "-W*",
 ];
 
 const STANDARDS: &[(&str, Standard)] = &[
@@ -92,8 +93,8 @@ fn parse(words: Vec<Vec<u8>>) -> Result<CompileOptions, Failure> {
         } else if is_among(&word, PASSED) {
             options.arguments.push(word);
         } else if word.starts_with(b"-cl-nv-") {
-            // NVIDIA's options are hints too, and some take a number as the next word.
-            words.next_if(|next| next.iter().all(u8::is_ascii_digit));
+            // NVIDIA's options are hints too, and some take the next word as their value.
+            words.next_if(|next| next[0] != b'-' && !word.contains(&b'='));
         } else if !is_among(&word, DROPPED) {
             let word = String::from_utf8_lossy(&word);
             return Err(Failure::new(format_args!("unknown option '{word}'")));

@@ -1,9 +1,9 @@
 //! Splits an option string into words.
 //!
 //! Double quotes hold a word together and are removed, as in a shell. So are single quotes around
-//! a whole word or a whole `-I` or `-D` operand; elsewhere they make a character constant. `\"`
-//! is a quote that stays, except in a folder's name, and `\ ` is a space. Any other backslash is
-//! itself, so that Windows paths survive.
+//! a whole word, a whole `-I` or `-D` operand, or a macro's value of several words; elsewhere they
+//! make a character constant. `\"` is a quote that stays, except in a folder's name, and `\ ` is a
+//! space. Any other backslash is itself, so that Windows paths survive.
 
 use crate::Failure;
 
@@ -28,7 +28,8 @@ fn take_word(rest: &mut &[u8], is_folder: bool) -> Result<Word, Failure> {
     let mut in_string = false;
     loop {
         let quoted = open_quote.is_some() || in_string;
-        let at_operand = matches!(&word[..], b"" | b"-I" | b"-D");
+        let at_operand =
+            matches!(&word[..], b"" | b"-I" | b"-D") || word.ends_with(b"=") && opens_phrase(rest);
         let (kept, taken) = match **rest {
             [] if quoted => {
                 let word = String::from_utf8_lossy(&word);
@@ -57,4 +58,10 @@ fn take_word(rest: &mut &[u8], is_folder: bool) -> Result<Word, Failure> {
         word.extend(kept);
         *rest = &rest[taken..];
     }
+}
+
+/// Whether `text` starts with single quotes that hold a space and more.
+fn opens_phrase(text: &[u8]) -> bool {
+    let inside = text.strip_prefix(b"'").and_then(|rest| rest.split(|byte| *byte == b'\'').next());
+    inside.is_some_and(|inside| inside.len() > 1 && inside.contains(&b' '))
 }
