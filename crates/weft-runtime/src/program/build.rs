@@ -1,7 +1,7 @@
 //! A program on one device.
 
 use super::module::Module;
-use super::text;
+use super::{marks, text};
 use crate::{Context, Error, Result, ensure, fail, lock};
 use std::sync::{Arc, Mutex};
 use weft_build::binary::Kind;
@@ -154,7 +154,7 @@ impl Build {
         kind: Kind,
     ) -> Step {
         let options = options::compile(flags).map_err(Refusal::Options)?;
-        let source = Source { text: text.to_vec(), headers, options };
+        let source = Source { text: marks::strip(text), headers, options };
         let unit = self.is_foreign().then(|| text::unit(&source)).transpose()?;
         Ok((kind, builder.compile(source, kind.goal())?, unit.into_iter().collect()))
     }
