@@ -1,10 +1,26 @@
-//! What builds and the CPU device both need from the operating system.
+//! What builds, the runtime and the devices all need from the operating system.
 
 use std::ffi::CStr;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
+use std::mem::MaybeUninit;
 use std::os::fd::FromRawFd;
 use std::sync::LazyLock;
+use std::thread::{self, Thread};
+
+/// Our threads call the application's code, which may count on the usual size of stack.
+const STACK_BYTES: usize = 8 << 20;
+
+/// Signals that a thread raises against itself, and the one that profilers sample with.
+const OWN_SIGNALS: [libc::c_int; 7] = [
+    libc::SIGBUS,
+    libc::SIGFPE,
+    libc::SIGILL,
+    libc::SIGPROF,
+    libc::SIGSEGV,
+    libc::SIGSYS,
+    libc::SIGTRAP,
+];
 
 /// The fields that decide which instructions the compiler uses, on x86-64 and on AArch64.
 const IDENTITY: &[&str] = &[
@@ -47,4 +63,21 @@ pub fn memory_file(name: &CStr) -> io::Result<File> {
             descriptor => Ok(File::from_raw_fd(descriptor)),
         }
     }
+}
+
+/// Starts a thread that never receives a signal that is meant for the application.
+pub fn start_thread(name: String, work: impl FnOnce() + Send + 'static) -> io::Result<Thread> {
+    let (mut blocked, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: `sigfillset` initialises `blocked`, and `before` is only written.
+    unsafe {
+        libc::sigfillset(blocked.as_mut_ptr());
+        for signal in OWN_SIGNALS {
+            libc::sigdelset(blocked.as_mut_ptr(), signal);
+        }
+        libc::pthread_sigmask(libc::SIG_SETMASK, blocked.as_ptr(), before.as_mut_ptr());
+    }
+    let started = thread::Builder::new().name(name).stack_size(STACK_BYTES).spawn(work);
+    // SAFETY: the call above initialised `before`.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut()) };
+    started.map(|handle| handle.thread().clone())
 }

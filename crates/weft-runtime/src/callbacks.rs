@@ -8,9 +8,6 @@ use weft_khronos::CL_OUT_OF_HOST_MEMORY;
 
 type Call = Box<dyn FnOnce() + Send>;
 
-/// As much stack as C programs expect of a thread.
-const STACK_BYTES: usize = 8 << 20;
-
 /// The thread that runs commands' callbacks, in order.
 ///
 /// A command may end on an application thread that holds the application's own locks, or on a
@@ -27,10 +24,8 @@ impl CallbackThread {
             return Ok(running.clone());
         }
         let (sender, calls) = channel::<Call>();
-        std::thread::Builder::new()
-            .name("weft-callbacks".into())
-            .stack_size(STACK_BYTES)
-            .spawn(move || calls.iter().for_each(|call| drop(catch_unwind(AssertUnwindSafe(call)))))
+        let run = move || calls.iter().for_each(|call| drop(catch_unwind(AssertUnwindSafe(call))));
+        weft_build::host::start_thread("weft-callbacks".into(), run)
             .map_err(|_| Error::new(CL_OUT_OF_HOST_MEMORY, "no thread could be started"))?;
         Ok(thread.insert(Self(sender)).clone())
     }
@@ -55,5 +50,23 @@ impl Drop for Destructors {
     fn drop(&mut self) {
         let calls = std::mem::take(&mut *lock(&self.0));
         calls.into_iter().rev().for_each(|call| call());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_thread_leaves_signals_to_the_application() {
+        let (sender, answer) = channel();
+        let status = || std::fs::read_to_string("/proc/thread-self/status").unwrap();
+        CallbackThread::get().unwrap().post(move || sender.send(status()).unwrap());
+        let status = answer.recv().unwrap();
+        let mask = status.lines().find_map(|line| line.strip_prefix("SigBlk:")).unwrap();
+        let mask = u64::from_str_radix(mask.trim(), 16).unwrap();
+        let (interrupt, segmentation_fault, terminate) = (2, 11, 15);
+        let blocked = [interrupt, segmentation_fault, terminate].map(|n| mask >> (n - 1) & 1);
+        assert_eq!(blocked, [1, 0, 1]);
     }
 }

@@ -61,8 +61,9 @@ pub(super) fn room(bytes: u64) -> u64 {
 /// Counts a new file of `bytes`, and evicts others if the cache has outgrown `limit`.
 pub(super) fn account(folder: &Path, bytes: u64, limit: u64) -> io::Result<()> {
     let blocks = room(bytes) / BLOCK;
-    let mut ledger =
-        File::options().append(true).create(true).mode(0o600).open(folder.join(LEDGER))?;
+    let mut options = File::options();
+    options.append(true).create(true).mode(0o600).custom_flags(libc::O_NONBLOCK);
+    let mut ledger = options.open(folder.join(LEDGER))?;
     ledger.write_all(&vec![0; blocks as usize])?;
     let counted = ledger.metadata()?.len();
     let ledger_is_new = counted == blocks;

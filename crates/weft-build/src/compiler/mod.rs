@@ -1,5 +1,6 @@
 //! The client of the compiler process.
 
+mod descriptor;
 mod process;
 mod spawn;
 
@@ -119,7 +120,7 @@ impl Compiler {
         let waited = self.vacancy.wait_while(crew, |crew| crew.busy == crew.limit);
         let mut crew = waited.unwrap_or_else(PoisonError::into_inner);
         crew.busy += 1;
-        Turn { compiler: self, process: crew.idle.pop() }
+        Turn { compiler: self, process: crew.idle.pop().filter(Process::is_connected) }
     }
 }
 

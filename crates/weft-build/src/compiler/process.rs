@@ -1,5 +1,6 @@
 //! One compiler process, and the conversation with it.
 
+use super::descriptor::Kept;
 use super::spawn::{Child, beyond_standard};
 use crate::host::memory_file;
 use std::fs::File;
@@ -18,9 +19,9 @@ const REPORT_BYTES: u64 = 16 << 10;
 pub(super) struct Process {
     child: Child,
     /// Its standard input and output. Unlike a pipe, a socket can be written without `SIGPIPE`.
-    socket: UnixStream,
+    socket: Kept<UnixStream>,
     /// Its standard error. Unlike a pipe, a file never needs draining.
-    errors: File,
+    errors: Kept<File>,
 }
 
 /// Why a job got no reply. The process is of no more use.
@@ -37,13 +38,18 @@ impl Process {
         let child = Child::spawn(path, [theirs.as_fd(), theirs.as_fd(), errors.as_fd()])?;
         let socket = UnixStream::from(ours);
         socket.set_nonblocking(true)?;
-        Ok(Self { child, socket, errors: errors.into() })
+        Ok(Self { child, socket: Kept::new(socket)?, errors: Kept::new(errors.into())? })
+    }
+
+    /// Whether the application has left our descriptors alone.
+    pub(super) fn is_connected(&self) -> bool {
+        self.socket.is_ours() && self.errors.is_ours()
     }
 
     pub(super) fn ask(&mut self, request: &Request, limit: Duration) -> Result<Reply, Fault> {
         let mut stream = Timed { socket: &self.socket, deadline: Instant::now() + limit };
         let reply = (self.errors.set_len(0))
-            .and_then(|()| self.errors.rewind())
+            .and_then(|()| (&*self.errors).rewind())
             .and_then(|()| frame::write(&mut stream, request))
             .and_then(|()| frame::read(&mut stream));
         reply.map_err(|error| match error.kind() {

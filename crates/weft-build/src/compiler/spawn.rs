@@ -3,6 +3,7 @@
 //! `std::process` would hand on every descriptor that the application has not marked, and so keep
 //! its pipes, sockets and locks open for as long as the compiler runs.
 
+use super::descriptor::Kept;
 use std::ffi::{CString, c_char, c_int};
 use std::io;
 use std::mem::MaybeUninit;
@@ -24,14 +25,14 @@ pub(super) struct Child {
     id: Option<libc::pid_t>,
     /// The writing end of a pipe. When it closes, however the application ends, Linux kills the
     /// child's group, even in the middle of an endless job.
-    _lifeline: OwnedFd,
+    _lifeline: Kept<OwnedFd>,
 }
 
 impl Child {
     /// Runs `path` with the given standard descriptors, which come from [`beyond_standard`].
     pub(super) fn spawn(path: &Path, standard: [BorrowedFd; 3]) -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
-        let (reader, writer) = (beyond_standard(reader)?, beyond_standard(writer)?);
+        let (reader, writer) = (beyond_standard(reader)?, Kept::new(beyond_standard(writer)?)?);
         let [input, output, errors] = standard;
         let id = posix_spawn(path, [input, output, errors, reader.as_fd()])?;
         // SAFETY: these commands take integers, and only configure our own pipe.

@@ -1,6 +1,7 @@
 //! Applications that need a process of their own. A failed assertion ends it.
 
 use crate::site::{self, assert_builds, compile};
+use std::fs::{self, File};
 use std::io::Read;
 use std::os::fd::AsRawFd;
 use std::path::Path;
@@ -30,6 +31,7 @@ pub fn run(scenario: &str, folder: &Path) {
             assert!(compile(&deaf, &"x".repeat(4 << 20)).unwrap_err().contains("crashed"));
         }
         "closed" => closed_descriptors(&builder),
+        "detached" => reused_descriptors(&builder, folder),
         "fork" => fork(&builder),
         "pipe" => open_pipe(&builder),
         "stuck" => drop(compile(&builder, "hang")),
@@ -44,6 +46,21 @@ fn closed_descriptors(builder: &Builder) {
     // SAFETY: the command only reads a descriptor's flags.
     assert!((0..3).all(|descriptor| unsafe { libc::fcntl(descriptor, libc::F_GETFD) } == -1));
     assert_builds(builder, "second");
+}
+
+/// The application's new files get the numbers that led to the compiler.
+fn reused_descriptors(builder: &Builder, folder: &Path) {
+    assert_builds(builder, "attached");
+    // SAFETY: only the builder has descriptors here, and it must bear their loss.
+    (3..64).for_each(|descriptor| _ = unsafe { libc::close(descriptor) });
+    let path = folder.join("results");
+    fs::write(&path, "precious").unwrap();
+    let open = |_| File::options().read(true).write(true).open(&path).unwrap();
+    let files: Vec<_> = (0..16).map(open).collect();
+    assert_builds(builder, "detached");
+    for file in files {
+        assert_eq!(std::io::read_to_string(file).unwrap(), "precious");
+    }
 }
 
 fn fork(builder: &Builder) {

@@ -192,3 +192,14 @@ fn eight_processes_share_one_small_cache() {
     }
     assert!((1..=SMALL_CACHE).contains(&usage(&site).bytes), "{:?}", usage(&site));
 }
+
+#[test]
+fn pipes_in_place_of_the_cache_s_files_hold_nothing_up() {
+    let site = Site::new();
+    assert_builds(&site.builder(), "program");
+    for file in site.cache_files() {
+        std::fs::remove_file(&file).unwrap();
+        assert!(std::process::Command::new("mkfifo").arg(file).status().unwrap().success());
+    }
+    assert_builds(&site.builder(), "program");
+}

@@ -80,7 +80,7 @@ fn many_threads_share_a_few_processes() {
 #[test]
 fn the_application_may_do_as_it_likes_with_signals_and_descriptors() {
     let site = Site::new();
-    for scenario in ["signals", "closed", "pipe"] {
+    for scenario in ["signals", "closed", "detached", "pipe"] {
         assert!(site.application(scenario).status().unwrap().success(), "{scenario}");
     }
 }

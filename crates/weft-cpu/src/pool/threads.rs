@@ -12,20 +12,6 @@ pub(super) const SPIN: Duration = Duration::from_micros(100);
 /// core. Doing so sooner would lose it a whole time slice on a busy machine.
 const GIVE_WAY: Duration = Duration::from_micros(30);
 
-/// Workers call the application's code, which may count on the usual size of stack.
-const STACK_BYTES: usize = 8 << 20;
-
-/// Signals that a thread raises against itself, and the one that profilers sample with.
-const OWN_SIGNALS: [libc::c_int; 7] = [
-    libc::SIGBUS,
-    libc::SIGFPE,
-    libc::SIGILL,
-    libc::SIGPROF,
-    libc::SIGSEGV,
-    libc::SIGSYS,
-    libc::SIGTRAP,
-];
-
 /// Waits briefly for `condition`, and says whether it came true.
 pub(super) fn spin_until(condition: impl Fn() -> bool) -> bool {
     let start = Instant::now();
@@ -67,27 +53,13 @@ impl Affinity {
     }
 }
 
-/// Starts a worker, which never receives a signal that is meant for the application.
 pub(super) fn spawn(
     index: usize,
     affinity: Affinity,
     work: impl FnOnce() + Send + 'static,
 ) -> io::Result<Thread> {
-    let (mut blocked, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: `sigfillset` initialises `blocked`, and `before` is only written.
-    unsafe {
-        libc::sigfillset(blocked.as_mut_ptr());
-        for signal in OWN_SIGNALS {
-            libc::sigdelset(blocked.as_mut_ptr(), signal);
-        }
-        libc::pthread_sigmask(libc::SIG_SETMASK, blocked.as_ptr(), before.as_mut_ptr());
-    }
-    let builder = thread::Builder::new().name(format!("weft-cpu-{index}")).stack_size(STACK_BYTES);
-    let started = builder.spawn(move || {
+    weft_build::host::start_thread(format!("weft-cpu-{index}"), move || {
         affinity.adopt();
         work();
-    });
-    // SAFETY: the call above initialised `before`.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut()) };
-    started.map(|handle| handle.thread().clone())
+    })
 }
