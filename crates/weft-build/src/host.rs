@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::FromRawFd;
 use std::sync::LazyLock;
@@ -63,6 +63,22 @@ pub fn memory_file(name: &CStr) -> io::Result<File> {
             descriptor => Ok(File::from_raw_fd(descriptor)),
         }
     }
+}
+
+/// The process's present limit on a resource.
+pub(crate) fn limit(resource: libc::__rlimit_resource_t) -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: `limit` is writable.
+    unsafe { libc::getrlimit(resource, &mut limit) };
+    limit.rlim_cur
+}
+
+/// Adds `bytes` to the end of a file. Writing past the process's limit would raise `SIGXFSZ`.
+pub fn append(mut file: &File, bytes: &[u8]) -> io::Result<()> {
+    if file.metadata()?.len() + bytes.len() as u64 > limit(libc::RLIMIT_FSIZE) {
+        return Err(io::Error::other("it would pass the limit on a file's size (ulimit -f)"));
+    }
+    file.write_all(bytes)
 }
 
 /// Starts a thread that never receives a signal that is meant for the application.

@@ -4,9 +4,10 @@
 //! for every block that it adds, which needs no lock, and only the one who finds the ledger over
 //! the limit lists the files, evicts, and corrects the ledger.
 
+use crate::host;
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -63,8 +64,8 @@ pub(super) fn account(folder: &Path, bytes: u64, limit: u64) -> io::Result<()> {
     let blocks = room(bytes) / BLOCK;
     let mut options = File::options();
     options.append(true).create(true).mode(0o600).custom_flags(libc::O_NONBLOCK);
-    let mut ledger = options.open(folder.join(LEDGER))?;
-    ledger.write_all(&vec![0; blocks as usize])?;
+    let ledger = options.open(folder.join(LEDGER))?;
+    host::append(&ledger, &vec![0; blocks as usize])?;
     let counted = ledger.metadata()?.len();
     let ledger_is_new = counted == blocks;
     if ledger_is_new || counted > limit / BLOCK {

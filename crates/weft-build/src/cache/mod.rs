@@ -7,9 +7,10 @@ mod files;
 pub(crate) use entry::Key;
 pub use files::{Usage, clear, usage};
 
+use crate::host;
 use serde::{Serialize, de::DeserializeOwned};
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -101,9 +102,8 @@ impl Cache {
         let writer = (path, std::process::id(), std::thread::current().id(), SystemTime::now());
         let unique = Key(blake3::hash(format!("{writer:?}").as_bytes()));
         let unfinished = self.named(unique, files::UNFINISHED);
-        let mut file =
-            File::options().write(true).create_new(true).mode(0o600).open(&unfinished)?;
-        (file.write_all(bytes))
+        let file = File::options().write(true).create_new(true).mode(0o600).open(&unfinished)?;
+        host::append(&file, bytes)
             .and_then(|()| file.set_modified(SystemTime::now()))
             .and_then(|()| fs::rename(&unfinished, path))
             .inspect_err(|_| drop(fs::remove_file(&unfinished)))?;

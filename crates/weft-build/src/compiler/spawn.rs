@@ -4,6 +4,7 @@
 //! its pipes, sockets and locks open for as long as the compiler runs.
 
 use super::descriptor::Kept;
+use crate::host;
 use std::ffi::{CString, c_char, c_int};
 use std::io;
 use std::mem::MaybeUninit;
@@ -18,6 +19,10 @@ const INHERITED: usize = 4;
 
 /// Linux's command to choose the signal that `O_ASYNC` sends.
 const F_SETSIG: c_int = 10;
+
+/// The most memory that a child may map for writing. A runaway macro takes hundreds of megabytes
+/// a second, and would fill the machine before its time was up.
+const MAX_MEMORY: u64 = 6 << 30;
 
 /// A process that leads its own group, out of reach of the terminal's Ctrl-C.
 pub(super) struct Child {
@@ -41,6 +46,7 @@ impl Child {
             libc::fcntl(reader.as_raw_fd(), F_SETSIG, libc::SIGKILL);
             libc::fcntl(reader.as_raw_fd(), libc::F_SETFL, libc::O_ASYNC);
         }
+        limit_memory(id);
         Ok(Self { id: Some(id), _lifeline: writer })
     }
 
@@ -69,6 +75,15 @@ impl Drop for Child {
     fn drop(&mut self) {
         self.end();
     }
+}
+
+/// Caps a child's memory. On a machine that has less, Linux ends it rather than the application.
+fn limit_memory(id: libc::pid_t) {
+    let most = host::limit(libc::RLIMIT_DATA).min(MAX_MEMORY);
+    let limit = libc::rlimit { rlim_cur: most, rlim_max: most };
+    // SAFETY: `limit` is only read, and the old one is not asked for.
+    unsafe { libc::prlimit(id, libc::RLIMIT_DATA, &limit, std::ptr::null_mut()) };
+    let _ = std::fs::write(format!("/proc/{id}/oom_score_adj"), "1000");
 }
 
 /// Renumbers a descriptor clear of the child's. An application that has closed its standard

@@ -32,6 +32,13 @@ pub fn run(scenario: &str, folder: &Path) {
         }
         "closed" => closed_descriptors(&builder),
         "detached" => reused_descriptors(&builder, folder),
+        "small-files" => {
+            // SAFETY: the limit is only read.
+            unsafe {
+                libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: 512, rlim_max: 512 })
+            };
+            assert_builds(&builder, &"x".repeat(1000));
+        }
         "fork" => fork(&builder),
         "pipe" => open_pipe(&builder),
         "stuck" => drop(compile(&builder, "hang")),

@@ -203,3 +203,10 @@ fn pipes_in_place_of_the_cache_s_files_hold_nothing_up() {
     }
     assert_builds(&site.builder(), "program");
 }
+
+#[test]
+fn a_limit_on_the_size_of_files_costs_only_the_entry() {
+    let site = Site::new();
+    assert!(site.application("small-files").status().unwrap().success());
+    assert!(site.cache_files().is_empty());
+}

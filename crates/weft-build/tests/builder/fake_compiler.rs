@@ -42,6 +42,10 @@ fn compile(text: &str) -> Reply {
             println!("this is no frame");
             compile("hang")
         }
+        ("hoard", _) => match Vec::<u8>::new().try_reserve(7 << 30) {
+            Ok(()) => built(text.into(), None),
+            Err(_) => compile("crash out of memory"),
+        },
         ("reject", log) => Reply::Failed(log.into()),
         ("clock", _) => built(text.into(), None),
         ("include", candidates) => include(candidates),

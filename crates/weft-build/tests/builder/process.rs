@@ -45,6 +45,14 @@ fn an_endless_compilation_is_stopped() {
 }
 
 #[test]
+fn a_compilation_cannot_take_all_memory() {
+    let site = Site::new();
+    let builder = site.builder();
+    assert!(compile(&builder, "hoard").unwrap_err().contains("out of memory"));
+    assert_builds(&builder, "after");
+}
+
+#[test]
 fn a_compiler_that_was_killed_while_idle_is_replaced() {
     let site = Site::new();
     let builder = site.builder();

@@ -1,7 +1,7 @@
 //! Getting a variant's machine code into the process.
 
 use std::ffi::{CStr, CString, c_void};
-use std::io::{self, Write};
+use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -89,8 +89,8 @@ impl Library {
 
     fn from_bytes(object: &[u8]) -> io::Result<Self> {
         static LOADED: AtomicU64 = AtomicU64::new(0);
-        let mut file = host::memory_file(c"weft-kernel")?;
-        file.write_all(object)?;
+        let file = host::memory_file(c"weft-kernel")?;
+        host::append(&file, object)?;
         // The loader takes a path that it has seen for the same library, and descriptors are
         // reused. So each path is spelt differently: a serial number's bits are "./" and "/".
         let serial = format!("{:b}", LOADED.fetch_add(1, Relaxed));
