@@ -5,6 +5,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use std::io::{self, Write};
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::time::Duration;
 use weft_config::{Config, parse_duration, parse_size};
 use weft_server::{Options, Server};
@@ -23,6 +24,9 @@ pub fn command() -> Command {
             .value_parser(address)
             .default_value("127.0.0.1:10998"),
         switch("plain-text", "Let in anyone who can reach the address, as PoCL's client needs"),
+        option("platform", "PATH", "Offer another driver too: a library, .icd file or prefix")
+            .value_parser(value_parser!(PathBuf))
+            .action(ArgAction::Append),
         option("sessions", "COUNT", "The most clients at once")
             .value_parser(value_parser!(NonZeroUsize))
             .default_value("128"),
@@ -53,6 +57,11 @@ fn address(text: &str) -> io::Result<SocketAddr> {
     found.next().ok_or_else(|| io::Error::other("the name has no address"))
 }
 
+fn drivers(matches: &ArgMatches) -> weft_cl::Result<Vec<PathBuf>> {
+    let paths = matches.get_many::<PathBuf>("platform").into_iter().flatten();
+    Ok(paths.map(|path| weft_cl::libraries(path)).collect::<Result<Vec<_>, _>>()?.concat())
+}
+
 pub fn main(matches: &ArgMatches) -> Outcome {
     fn value<T: Clone + Send + Sync + 'static>(matches: &ArgMatches, name: &str) -> T {
         matches.get_one(name).cloned().expect("the flag has a default")
@@ -66,7 +75,7 @@ pub fn main(matches: &ArgMatches) -> Outcome {
         timeout: value(matches, "timeout"),
         sessions: value::<NonZeroUsize>(matches, "sessions").get(),
         memory: matches.get_one("memory").copied(),
-        drivers: Vec::new(),
+        drivers: drivers(matches)?,
         worker: (std::env::current_exe()?, vec![WORKER.into()]),
     };
     let server = Server::bind(options, Config::load())?;

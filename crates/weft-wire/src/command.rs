@@ -234,6 +234,13 @@ record! {
     };
 }
 
+impl Migrate {
+    /// Whether it asks the server that gets it to send the object to another.
+    pub fn is_outward(&self) -> bool {
+        self.source_peer != self.target_peer && !self.external
+    }
+}
+
 /// A range of a buffer on another server, where nothing may still be writing it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fetch {

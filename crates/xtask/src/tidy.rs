@@ -9,7 +9,7 @@ const LAYERS: &[&[&str]] = &[
     &["weft-builtins", "weft-cl", "weft-config"],
     &["weft-bench", "weft-build", "weft-compiler"],
     &["weft-device"],
-    &["weft-cpu", "weft-remote", "weft-runtime"],
+    &["weft-cpu", "weft-passthrough", "weft-remote", "weft-runtime"],
     &["weft-icd", "weft-server"],
     &["weft-cli"],
     &["weft-suite"],

@@ -1,4 +1,4 @@
-//! Built-in kernels, under the names that PoCL's client knows.
+//! Built-in kernels, under PoCL's names.
 
 use super::failure::{Failure, Result};
 use weft_khronos::CL_INVALID_VALUE;

@@ -35,8 +35,7 @@ impl Session {
         data: &mut dyn Read,
     ) -> Option<Loan> {
         if let Command::Migrate(migrate) = command
-            && migrate.source_peer != migrate.target_peer
-            && !migrate.external
+            && migrate.is_outward()
         {
             self.send_to_peer(request, migrate);
             return None;

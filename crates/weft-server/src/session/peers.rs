@@ -173,8 +173,7 @@ impl Session {
         let data = self.read_now(&lane, request.object, &read)?;
         let size = (*data).as_ref().len() as u64;
         let body = Body::Enqueue(Command::Migrate(Migrate { size, external: true, ..*migrate }));
-        let (forwarded, peer) =
-            (Request { body, session: Default::default(), ..request.clone() }, lock(&peer));
+        let (forwarded, peer) = (Request { body, ..request.clone() }, lock(&peer));
         let link = peer.link.as_ref().expect("only a fetch takes a link");
         Ok(send(link, &forwarded, Dialect::Pocl71, Some(data))?)
     }

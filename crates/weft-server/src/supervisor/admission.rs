@@ -7,7 +7,7 @@ use std::net::{SocketAddr, TcpStream};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use weft_khronos::CL_DEVICE_NOT_AVAILABLE;
 use weft_transport::Acceptor;
 use weft_wire::{Answer, Body, Dialect, Message, Parsed, Reply, Request};
@@ -17,6 +17,9 @@ const LONGEST: usize = 256;
 
 /// The first byte of TLS. No handshake in plain text starts with it.
 const TLS: u8 = 0x16;
+
+/// A stock client whose session has gone tries again at once, for ever. This paces it.
+const RETRY: Duration = Duration::from_secs(1);
 
 impl Supervisor {
     pub(super) fn admit(self: &Arc<Self>, stream: TcpStream, client: SocketAddr) -> io::Result<()> {
@@ -31,13 +34,15 @@ impl Supervisor {
         };
         let request: Request = read_handshake(&socket, Dialect::Pocl71, deadline)?;
         let routed = allowed.and_then(|()| self.route(&request, &socket, client));
+        let is_weft = matches!(&request.body, Body::Hello(hello) if hello.additions.is_some());
         // A stock client takes any answer for a welcome, so it gets none.
-        if let (Err(error), Body::Hello(hello)) = (&routed, &request.body)
-            && hello.additions.is_some()
-        {
+        if let (Err(error), true) = (&routed, is_weft) {
             let (status, reason) = (CL_DEVICE_NOT_AVAILABLE, error.to_string());
             let refusal = Reply::to(&request, Answer::Failed { status, reason, size: 0 });
             let _ = write_message(&socket, &refusal, Dialect::Pocl71);
+        }
+        if routed.is_err() && request.session.number != 0 && !is_weft {
+            std::thread::sleep(RETRY);
         }
         routed
     }

@@ -60,6 +60,8 @@ const CONDITIONAL: &[(c_long, u8, u64, u64)] = &[
     (SYS_prlimit64, 0, u32::MAX as u64, 0),
     // A datagram socket could send to any path.
     (SYS_socketpair, 1, 0xf, SOCK_STREAM as u64),
+    // Only on an open file, as Landlock does not judge it.
+    (SYS_utimensat, 1, u64::MAX, 0),
     (SYS_sendto, 5, u32::MAX as u64, 0),
 ];
 
@@ -103,7 +105,7 @@ fn restrict_files(access: &Access) -> Result<(), Box<dyn Error>> {
 fn restrict_calls() -> Result<(), Box<dyn Error>> {
     let mut rules: BTreeMap<_, _> = ALLOWED.iter().map(|call| (*call, Vec::new())).collect();
     for &(call, argument, mask, value) in CONDITIONAL {
-        let (width, test) = (SeccompCmpArgLen::Dword, SeccompCmpOp::MaskedEq(mask));
+        let (width, test) = (SeccompCmpArgLen::Qword, SeccompCmpOp::MaskedEq(mask));
         let condition = SeccompCondition::new(argument, width, test, value)?;
         rules.insert(call, vec![SeccompRule::new(vec![condition])?]);
     }

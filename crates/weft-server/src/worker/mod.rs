@@ -91,11 +91,14 @@ fn out_of_turn() -> io::Error {
 fn open_devices(
     config: &Config,
     builder: &Arc<Builder>,
-    _terms: &Terms,
+    terms: &Terms,
 ) -> io::Result<Vec<Arc<dyn Device>>> {
     let mut devices = Vec::new();
     if config.devices.contains(&DeviceKind::Cpu) {
         devices.push(weft_cpu::device(config, builder.clone()));
+    }
+    for driver in &terms.drivers {
+        devices.extend(weft_passthrough::devices(driver).map_err(io::Error::other)?);
     }
     if devices.is_empty() {
         return Err(io::Error::other("there is no device to offer"));

@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::io::{self, BufReader, Read};
 use std::sync::Arc;
 use weft_wire::limits::ACK_BYTES;
-use weft_wire::{Answer, Body, Decoder, Dialect, Message, Reply, Request};
+use weft_wire::{Answer, Body, Command, Decoder, Dialect, Message, Reply, Request};
 
 /// With more than this many bytes unacknowledged, requests wait for the client to catch up.
 const WINDOW: u64 = 8 << 20;
@@ -66,6 +66,12 @@ impl Requests<'_> {
     }
 }
 
+/// The stock client sends a migration to its source with the destination's session and key.
+fn is_authentic(request: &Request, credentials: weft_wire::Session) -> bool {
+    crate::same_session(request.session, credentials)
+        || matches!(&request.body, Body::Enqueue(Command::Migrate(migrate)) if migrate.is_outward())
+}
+
 /// Returns when the client ends the session, or fails if it breaks the protocol.
 pub(super) fn serve(
     session: &Arc<Session>,
@@ -84,7 +90,7 @@ pub(super) fn serve(
     loop {
         let request = requests.next()?;
         drop(loan);
-        if channel.dialect != Dialect::Weft && !crate::same_session(request.session, credentials) {
+        if channel.dialect != Dialect::Weft && !is_authentic(&request, credentials) {
             return Err(io::Error::other("a request has the wrong session or key"));
         }
         if request.body == Body::Shutdown {

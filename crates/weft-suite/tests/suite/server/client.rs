@@ -5,7 +5,7 @@ use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 use weft_suite::{Rng, Server};
 use weft_wire::command::{self, Arguments, Launch, Slot};
-use weft_wire::program::{Build, Input, decode_logs};
+use weft_wire::program::{Build, File, Input, decode_logs};
 use weft_wire::reply::Welcome;
 use weft_wire::request::{self, Additions, Hello};
 use weft_wire::{
@@ -44,6 +44,7 @@ pub fn greet(address: SocketAddr, session: Session, received: u64) -> Option<(Tc
 
 pub struct Client {
     address: SocketAddr,
+    device: u32,
     pub socket: TcpStream,
     pub welcome: Welcome,
     pub outbox: Outbox,
@@ -61,9 +62,14 @@ pub struct Client {
 impl Client {
     /// A session with one queue on the first device.
     pub fn new(server: &Server) -> Self {
+        Self::on(server, 0)
+    }
+
+    pub fn on(server: &Server, device: u32) -> Self {
         let (socket, welcome) = greet(server.address, Session::default(), 0).expect("a welcome");
         let mut client = Self {
             address: server.address,
+            device,
             socket,
             welcome,
             outbox: Outbox::default(),
@@ -86,7 +92,7 @@ impl Client {
     /// Creates an object without waiting, and gives its id.
     pub fn create(&mut self, body: Body) -> u32 {
         self.last += 1;
-        self.push(&Request { object: self.last, body, ..Request::default() });
+        self.push(&Request { object: self.last, device: self.device, body, ..Request::default() });
         self.last as u32
     }
 
@@ -107,12 +113,12 @@ impl Client {
     }
 
     /// Builds a program and gives its kernel `k`, or the log.
-    pub fn build(
-        &mut self,
-        source: &str,
-        files: Vec<weft_wire::program::File>,
-    ) -> Result<u32, String> {
-        let (input, targets) = (Input::Source(source.into()), vec![[0, 0]]);
+    pub fn build(&mut self, source: &str, files: Vec<File>) -> Result<u32, String> {
+        self.make(Input::Source(source.into()), files, "k")
+    }
+
+    pub fn make(&mut self, input: Input, files: Vec<File>, name: &str) -> Result<u32, String> {
+        let targets = vec![[0, self.device]];
         let build = Build { targets, input, options: Vec::new(), shared_offset: 0, files };
         let (object, body) = (self.last + 1, Body::Build(build.into()));
         let id = self.ask(Request { object, body, ..Request::default() });
@@ -120,7 +126,7 @@ impl Client {
             return Err(decode_logs(&logs).unwrap().concat());
         }
         Ok(self
-            .create(Body::CreateKernel(request::Kernel { program: id as u32, name: "k".into() })))
+            .create(Body::CreateKernel(request::Kernel { program: id as u32, name: name.into() })))
     }
 
     /// Launches a kernel whose parameters are buffers.

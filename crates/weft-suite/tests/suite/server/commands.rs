@@ -4,7 +4,7 @@ use super::client::Client;
 use weft_cl::sys::*;
 use weft_suite::{Rng, Server};
 use weft_wire::command::{BufferRect, Copy, Fetch};
-use weft_wire::program::File;
+use weft_wire::program::{File, Input};
 use weft_wire::request::ConnectPeer;
 use weft_wire::{Answer, Body, Command, Request};
 
@@ -83,4 +83,37 @@ fn a_server_fetches_from_another_and_fails_when_that_has_gone() {
     first.await_log("the session ended", 1);
     let orphan = taker.enqueue(target, fetch(0, 100), &[]);
     assert!(matches!(taker.answer(orphan).0, Answer::Failed { .. }));
+}
+
+#[test]
+fn the_cache_spares_a_second_session_the_compiler() {
+    let cache = weft_suite::scratch("served-cache");
+    let server = Server::start(&["--cache-dir", cache.to_str().unwrap()]);
+    let compiles = || {
+        let mut client = Client::new(&server);
+        let kernel = client.build("kernel void k() {}", Vec::new()).unwrap();
+        let launch = client.launch(kernel, &[], 1);
+        assert_eq!(client.status(launch), 0);
+        let sessions = super::faults::children(server.id());
+        let compilers = super::faults::children(super::faults::id(&sessions[0]));
+        client.end();
+        !compilers.is_empty()
+    };
+    assert!(compiles());
+    server.await_log("the session ended", 1);
+    assert!(!compiles());
+}
+
+#[test]
+fn built_in_kernels_run_under_pocls_names() {
+    let server = Server::start(&[]);
+    let mut client = Client::new(&server);
+    let mut make = |list: &str, name| client.make(Input::BuiltIns(list.into()), Vec::new(), name);
+    assert!(make("pocl.fly", "pocl.fly").unwrap_err().contains("pocl.fly is not"));
+    let all = "pocl.add.i8;pocl.add.i32;pocl.mul.i32;pocl.copy.i8;pocl.abs.f32;";
+    let multiply = make(all, "pocl.mul.i32").unwrap();
+    let [factor, product] = [(); 2].map(|()| client.buffer(4));
+    client.write(factor, &(-300_i32).to_le_bytes());
+    client.launch(multiply, &[factor, factor, product], 1);
+    assert_eq!(client.read_back(product, 4), 90_000_i32.to_le_bytes());
 }

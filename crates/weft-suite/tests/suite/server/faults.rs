@@ -8,16 +8,20 @@ use weft_wire::{Answer, Command, command};
 
 const COUNT: &str = "kernel void k(global uint *n) { n[get_global_id(0)] += 1; }";
 
-/// The processes of a server's sessions.
-pub fn sessions(server: &Server) -> Vec<String> {
-    let parent = format!("PPid:\t{}\n", server.id());
+/// The status of each child of a process.
+pub fn children(parent: u32) -> Vec<String> {
+    let parent = format!("PPid:\t{parent}\n");
     let all = fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
     let statuses = all.filter_map(|path| fs::read_to_string(path.join("status")).ok());
     statuses.filter(|status| status.contains(&parent)).collect()
 }
 
-/// A size in a process's status, in KiB.
-fn kibibytes(status: &str, name: &str) -> u64 {
+pub fn id(status: &str) -> u32 {
+    number(status, "Pid:") as u32
+}
+
+/// A number in a process's status. Sizes are in KiB.
+fn number(status: &str, name: &str) -> u64 {
     let line = status.lines().find_map(|line| line.strip_prefix(name)).unwrap();
     line.split_whitespace().next().unwrap().parse().unwrap()
 }
@@ -90,7 +94,7 @@ fn a_session_whose_client_stays_away_is_freed_in_the_middle_of_a_kernel() {
 fn sixty_four_clients_get_right_results_and_leave_nothing_behind() {
     let server = Server::start(&[]);
     let own = || {
-        kibibytes(&fs::read_to_string(format!("/proc/{}/status", server.id())).unwrap(), "RssAnon:")
+        number(&fs::read_to_string(format!("/proc/{}/status", server.id())).unwrap(), "RssAnon:")
     };
     let work = |seed: u32, client: &mut Client| {
         let (kernel, buffer) = (client.build(COUNT, Vec::new()).unwrap(), client.buffer(1 << 20));
@@ -108,10 +112,10 @@ fn sixty_four_clients_get_right_results_and_leave_nothing_behind() {
             scope.spawn(move || work(seed, client));
         }
     });
-    assert_eq!(sessions(&server).len(), 64);
+    assert_eq!(children(server.id()).len(), 64);
     clients.into_iter().for_each(Client::end);
     server.await_log("the session ended", 65);
-    assert_eq!(sessions(&server).len(), 0);
+    assert_eq!(children(server.id()).len(), 0);
     assert!(own() < before + (8 << 10), "the supervisor grew from {before} to {} KiB", own());
 }
 
@@ -127,7 +131,7 @@ fn a_write_of_a_gibibyte_needs_little_beyond_its_buffer() {
     (0..1024).for_each(|_| client.outbox.lend(lent.clone()));
     let tail = client.start_read(buffer, SIZE - (1 << 20), 1 << 20);
     assert!(client.answer(tail) == (Answer::Data(1 << 20), piece));
-    let beyond = kibibytes(&sessions(&server)[0], "VmHWM:") - (SIZE >> 10);
+    let beyond = number(&children(server.id())[0], "VmHWM:") - (SIZE >> 10);
     println!("the session's peak was {beyond} KiB beyond the buffer");
     assert!(beyond < 64 << 10);
 }

@@ -126,8 +126,7 @@ fn every_thread_of_a_session_is_confined() {
     let kernel = client.build("kernel void k() {}", Vec::new()).unwrap();
     let launch = client.launch(kernel, &[], 1);
     assert_eq!(client.status(launch), 0);
-    let session = super::faults::sessions(&server).remove(0);
-    let id = session.lines().find_map(|line| line.strip_prefix("Pid:\t")).unwrap();
+    let id = super::faults::id(&super::faults::children(server.id())[0]);
     let threads: Vec<_> = fs::read_dir(format!("/proc/{id}/task")).unwrap().flatten().collect();
     assert!(threads.len() > 3);
     for thread in threads {

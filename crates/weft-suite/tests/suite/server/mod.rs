@@ -4,3 +4,5 @@ mod client;
 mod commands;
 mod faults;
 mod guards;
+mod passthrough;
+mod stock;

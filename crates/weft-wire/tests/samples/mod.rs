@@ -1,0 +1,167 @@
+//! One message of each type, with only the fields that a dialect carries.
+
+use weft_wire::command::{self, Arguments, BufferRect, Recorded, Recording, Slot};
+use weft_wire::device::{Device, Formats, Numbers};
+use weft_wire::program::{Build, Built, Input, Param, Signature};
+use weft_wire::reply::{Header, Welcome};
+use weft_wire::request::{self, Additions};
+use weft_wire::{Answer, Body, Command, Dialect, Reply, ReplyKind, Request, Session};
+
+const SESSION: Session = Session { number: 5, key: [9; 16] };
+const ADDITIONS: Option<Additions> = Some(Additions { version: 1, received: 1 << 40 });
+
+fn commands() -> Vec<Command> {
+    use Command::*;
+    let (origin, region, pitches) = ([1, 2, 3], [4, 5, 6], [7, 8]);
+    let rect = BufferRect { origin, region, pitches, host_bytes: 120 };
+    let pixels = command::ImageBuffer { origin, region, buffer: 3, offset: 4 };
+    let area = command::ImageRect { origin, region, host_bytes: 480 };
+    let slots = vec![Slot { value: 3, shared: true }, Slot { value: 2, shared: false }];
+    let arguments = Some(Arguments { slots, values: vec![1, 2] });
+    vec![
+        Migrate(command::Migrate {
+            size: 8,
+            external: true,
+            extent: [1, 2, 3],
+            ..Default::default()
+        }),
+        Barrier,
+        Read(command::Read { offset: 1, size: 2, size_buffer: 3, shared: true }),
+        Write(command::Write { offset: 1, size: 2, shared: true }),
+        Copy(command::Copy { source: 1, target: 2, size: 3, ..Default::default() }),
+        Fill(command::Fill { offset: 4, size: 8, pattern: vec![1, 2] }),
+        ReadRect(rect.clone()),
+        WriteRect(rect),
+        CopyRect(command::CopyRect { region, source_pitches: pitches, ..Default::default() }),
+        ImageToBuffer(pixels.clone()),
+        BufferToImage(pixels),
+        CopyImage(command::CopyImage { source: 1, region, ..Default::default() }),
+        ReadImage(area.clone()),
+        WriteImage(area),
+        FillImage(command::FillImage { origin, region, colour: [1, 2, 3, 4] }),
+        Launch(command::Launch { global: region, dims: 3, arguments, ..Default::default() }),
+        RunRecording,
+    ]
+}
+
+fn builds() -> [Body; 8] {
+    use Input::*;
+    let (text, each) = (|| b"text".to_vec(), || vec![vec![1], vec![2, 3]]);
+    let inputs = [
+        Source(text()),
+        Binaries(each()),
+        BuiltIns(text()),
+        DefinedBuiltIns(text()),
+        Spirv(each()),
+        CompileSpirv(each()),
+        CompileSource(text()),
+        Link(vec![4, 5]),
+    ];
+    inputs.map(|input| {
+        let (targets, options) = (vec![[0, 1], [2, 3]], b"-w".into());
+        Body::Build(Build { targets, input, options, shared_offset: 6, files: Vec::new() }.into())
+    })
+}
+
+/// In the order of PoCL's numbers.
+fn bodies() -> Vec<Body> {
+    use Body::*;
+    let record = |command| Recorded { queue: 0, object: 2, waits: vec![1], command };
+    let recorded = commands().into_iter().filter(Command::is_recordable).map(record).collect();
+    let mut bodies = vec![
+        Invalid,
+        Hello(request::Hello { peer_id: 43, command_socket: true, additions: ADDITIONS }),
+        ServerInfo,
+        DeviceInfo(0x4108),
+        ConnectPeer(request::ConnectPeer { port: 1, session: 2, key: [3; 16], host: "b".into() }),
+        PeerHello(44),
+        CreateBuffer(request::Buffer { size: 1, flags: 2, host_address: 3, parent: 4, origin: 5 }),
+        FreeBuffer(request::FreeBuffer { shared: true }),
+        CreateQueue,
+        FreeQueue,
+        CreateSampler(request::Sampler { normalised: 1, addressing: 2, filter: 3 }),
+        FreeSampler,
+        CreateImage(request::Image { format: [1, 2], size: [3, 4, 5], ..Default::default() }),
+        FreeImage,
+        CreateKernel(request::Kernel { program: 1, name: "k".into() }),
+        FreeKernel(1),
+    ];
+    bodies.extend(builds());
+    let recording = Recording { queues: vec![4], commands: recorded };
+    bodies.extend([FreeProgram, CreateRecording(recording), FreeRecording]);
+    bodies.extend(commands().into_iter().map(Enqueue));
+    bodies.extend([NotifyEvent, RegisterRdma, Finish, Shutdown]);
+    bodies
+}
+
+pub fn requests(dialect: Dialect) -> Vec<Request> {
+    let request = |body| match (dialect, &body) {
+        (_, Body::Hello(_)) => Request { body, ..Request::default() },
+        _ => {
+            let session = if dialect == Dialect::Weft { Session::default() } else { SESSION };
+            let (waits, blank) = (vec![1, 2], Request::default());
+            Request {
+                session,
+                id: 3,
+                event: 3,
+                device: 1,
+                queue: 4,
+                object: 5,
+                waits,
+                body,
+                ..blank
+            }
+        }
+    };
+    bodies().into_iter().map(request).collect()
+}
+
+fn answer(kind: ReplyKind) -> Answer {
+    let param = Param { kind: Param::IMAGE, name: "p".into(), ..Param::default() };
+    let kernel = Signature { name: "k".into(), params: vec![param], ..Signature::default() };
+    match kind {
+        ReplyKind::Hello => Answer::Welcome(Welcome {
+            session: SESSION,
+            peer_port: 7,
+            additions: ADDITIONS,
+            linger_ms: 8,
+        }),
+        ReplyKind::ServerInfo => Answer::Platforms(vec![2, 1]),
+        ReplyKind::DeviceInfo => Answer::Device(Box::new(Device {
+            name: "name".into(),
+            il_version: "il".into(),
+            numbers: Numbers { queue_properties: 3, unified_memory: true, ..Numbers::default() },
+            formats: vec![Formats { object_type: 1, formats: vec![[2, 3]] }],
+            value: vec![4],
+            ..Device::default()
+        })),
+        ReplyKind::PeerHello => Answer::Peer(44),
+        ReplyKind::Build => Answer::Built(Built {
+            logs: vec!["log".into()],
+            kernels: vec![kernel],
+            binaries: vec![vec![1]],
+        }),
+        ReplyKind::Read | ReplyKind::ReadImage => Answer::Data(1 << 33),
+        ReplyKind::Failure => Answer::Failed { status: -11, reason: String::new(), size: 4 },
+        _ => Answer::Done,
+    }
+}
+
+pub fn replies(dialect: Dialect) -> Vec<Reply> {
+    let weft = dialect == Dialect::Weft;
+    let kinds = bodies().iter().map(ReplyKind::of).chain([ReplyKind::Failure]).collect::<Vec<_>>();
+    let sent =
+        |kind: &ReplyKind| *kind != ReplyKind::Invalid && !(weft && *kind == ReplyKind::Hello);
+    let reply = |kind| {
+        let header = Header { kind, echo: [1, 2, 3], object: 2, clock: [4, 5, 0, 0] };
+        let header = Header { object: if kind == ReplyKind::Hello { 0 } else { 2 }, ..header };
+        let times = if kind.is_queued() { [1, 2, 3, 4] } else { [0; 4] };
+        Reply {
+            id: 9,
+            header: if weft { Header::default() } else { header },
+            times,
+            answer: answer(kind),
+        }
+    };
+    kinds.into_iter().filter(sent).map(reply).collect()
+}

@@ -1,0 +1,7 @@
+//! What a client decodes.
+
+#![no_main]
+
+mod check;
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| check::decoder::<weft_wire::Reply>(input));
