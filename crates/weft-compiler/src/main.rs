@@ -1,14 +1,22 @@
 //! The compiler process. The driver starts it and sends it requests.
 
 use std::io;
+use std::process::ExitCode;
 use weft_kernel::frame;
 
 /// Clang and the vectoriser recurse as deep as programs nest. The pages are touched on demand.
-const STACK_BYTES: usize = 1 << 30;
+const STACK_BYTES: usize = 256 << 20;
 
-fn main() -> io::Result<()> {
-    let server = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(serve)?;
-    server.join().unwrap_or_else(|_| Err(io::Error::other("the compiler failed")))
+fn main() -> ExitCode {
+    let server = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(serve);
+    match server.map(|server| server.join()) {
+        Ok(Ok(Ok(()))) => return ExitCode::SUCCESS,
+        Ok(Ok(Err(error))) => eprintln!("cannot exchange messages with the driver: {error}"),
+        // The panic has printed its own message.
+        Ok(Err(_)) => {}
+        Err(error) => eprintln!("cannot get a stack of {STACK_BYTES} bytes: {error}"),
+    }
+    ExitCode::FAILURE
 }
 
 fn serve() -> io::Result<()> {

@@ -37,6 +37,10 @@ pub fn emit(job: &Job<'_>, plan: &Plan, regions: &Regions) -> Driver {
     let name = format!("kernel.{}", job.info.name);
     let function = module.add_function(&name, Type::function(Type::void(), &types, false));
     plan.item.describe(job, function);
+    // A gang's store may rewrite, unchanged, what lies beyond the `local` array that it is for.
+    for index in (0..types.len()).filter(|&i| types[i].address_space() == Some(space::LOCAL)) {
+        function.remove_attribute(Place::Param(index), "noalias");
+    }
     let b = Builder::at_end(function.append_block());
     let emitter = Emitter::new(job, plan, regions, &b);
     emitter.teams(2, Team { begin: [Value::i64(0); 3], size: [Value::i64(0); 3] });

@@ -80,7 +80,7 @@ impl Access {
         let bytes = layout.store_size(ty);
         let piece = match bytes {
             2 | 4 | 8 if ty.is_vector() => Type::int(8 * bytes as u32),
-            _ if bytes % 16 != 0 => ty.scalar(),
+            _ if !bytes.is_multiple_of(16) => ty.scalar(),
             _ if ty.scalar_bits() == 64 => Type::int(64).vector(2),
             _ => Type::int(32).vector(4),
         };

@@ -136,3 +136,20 @@ TEST(transposed_tile) {
 EXPECTED(transposed_tile) {
     ITEMS out[y * width + x] = in[(y - y % group + x % group) * width + x - x % group + y % group];
 }
+
+// The inactive lanes of a store to one array lie over its neighbours.
+// test short_arrays: 128/64 => wide
+TEST(short_arrays) {
+    local uint a[3], b[3], c[3];
+    if (L < 3) {
+        b[L] = in[X];
+        a[L] = in[X] + 1;
+        c[2 - L] = in[X] + 2;
+    }
+    SYNC;
+    out[X] = a[L % 3] + 5 * b[L % 3] + 7 * c[L % 3];
+}
+EXPECTED(short_arrays) {
+    GROUPS for (int i = 0; i < group; i++)
+        out[first + i] = 6 * in[first + i % 3] + 1 + 7 * (in[first + 2 - i % 3] + 2);
+}
