@@ -6,6 +6,19 @@ use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::os::unix::process::CommandExt;
 use std::process::{self, ExitCode};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// What the caller chose for `SIGPIPE`. Rust changes it before `main`, and again before `exec`.
+static ON_BROKEN_PIPE: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = note_broken_pipe;
+
+extern "C" fn note_broken_pipe() {
+    // SAFETY: this installs no handler.
+    ON_BROKEN_PIPE.store(unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) }, Relaxed);
+}
 
 pub fn command() -> Command {
     Command::new("run")
@@ -28,6 +41,13 @@ pub fn main(matches: &ArgMatches) -> Outcome {
     let program = words.next().ok_or("a program is needed")?;
     let mut command = process::Command::new(program);
     crate::vendors::offer(&driver, &mut command);
+    // SAFETY: a new process has no handlers, so this installs none, and no fork comes before it.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGPIPE, ON_BROKEN_PIPE.load(Relaxed));
+            Ok(())
+        });
+    }
     let error = command.args(words).exec();
     crate::complain(format_args!("cannot run {}: {error}", program.display()));
     // The statuses that a shell gives.

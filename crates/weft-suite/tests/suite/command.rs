@@ -83,6 +83,16 @@ fn arguments_status_and_signals_are_the_programs_own() {
 }
 
 #[test]
+fn the_callers_choice_for_broken_pipes_is_passed_on() {
+    let after = |prelude| {
+        let script = format!("{prelude}; exec \"$0\" run sh -c 'kill -PIPE $$'");
+        Command::new("sh").args(["-c", &script]).arg(built("weft")).status().unwrap()
+    };
+    assert_eq!(after(":").signal(), Some(libc::SIGPIPE));
+    assert_eq!(after("trap '' PIPE").code(), Some(0));
+}
+
+#[test]
 fn flags_become_settings() {
     let flags = ["run", "--threads", "3", "--cache-dir", "here", "--"];
     let mut run = weft(&flags);
