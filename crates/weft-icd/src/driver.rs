@@ -30,6 +30,11 @@ fn open(kind: DeviceKind) -> Vec<Arc<dyn Device>> {
     }
 }
 
+/// Relative paths, the library's own among them, must be resolved before the folder changes.
+pub fn read_settings() {
+    LazyLock::force(&CONFIG);
+}
+
 pub fn log() -> Log {
     CONFIG.log
 }

@@ -22,6 +22,7 @@ pub fn with_version(names: &[&str], version: cl_version) -> Vec<NameVersion> {
 calls!(
     fn clGetPlatformIDs(room: u32, platforms: Out<PlatformId>, count: Out<u32>) -> Result {
         ensure(!platforms.is_null() || !count.is_null(), CL_INVALID_VALUE, "nothing is asked")?;
+        crate::driver::read_settings();
         platforms.set_list(room, count, &[PlatformId::weft()])
     }
 

@@ -39,6 +39,18 @@ fn an_unknown_option_is_named() {
 }
 
 #[test]
+fn relative_paths_survive_a_change_of_folder() {
+    in_child(&[("WEFT_CACHE_DIR", "cache")], || {
+        let (first, second) = (scratch("first-folder"), scratch("second-folder"));
+        std::env::set_current_dir(&first).unwrap();
+        let platform = weft_suite::platform();
+        std::env::set_current_dir(&second).unwrap();
+        assert_adds(&Setup::on(platform), ADD, "-DSTEP=3", 3);
+        assert_eq!([first, second].map(|folder| folder.join("cache").exists()), [true, false]);
+    });
+}
+
+#[test]
 fn a_compiler_crash_is_a_failed_build() {
     in_child(&[NO_CACHE], || {
         let log = failure("#pragma clang __debug llvm_fatal_error\n", "", CL_BUILD_PROGRAM_FAILURE);
