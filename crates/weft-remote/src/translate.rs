@@ -161,8 +161,9 @@ impl Script {
             }
             _ => {
                 let (mut from, to) = (self.side(from, extent)?, self.side(to, extent)?);
-                // OpenCL takes only equal pitches within one buffer.
-                if from.buffer == to.buffer && from.rect.pitches != to.rect.pitches {
+                // Within one buffer OpenCL takes only equal pitches, and PoCL sees false overlaps.
+                let awkward = from.rect.pitches != to.rect.pitches || self.is_stock();
+                if from.buffer == to.buffer && awkward && !(from.dense && to.dense) {
                     let between = self.scratch(from);
                     self.copy_within(std::mem::replace(&mut from, between), between);
                 }
