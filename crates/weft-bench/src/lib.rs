@@ -7,9 +7,11 @@ mod cases;
 mod job;
 mod report;
 mod runner;
+mod sockets;
 mod worker;
 
-pub use cases::{Benchmark, benchmarks};
+pub use cases::{Benchmark, benchmarks, network_benchmarks};
 pub use report::{Outcome, Report, Row};
 pub use runner::Session;
+pub use sockets::delayed;
 pub use worker::serve;

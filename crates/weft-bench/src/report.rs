@@ -139,7 +139,7 @@ impl Report {
     /// The means, and what went wrong.
     pub fn footer(&self) -> String {
         let mut text = String::new();
-        if self.devices.len() > 1 {
+        if self.devices.len() > 1 && self.rows.iter().any(|row| row.in_mean) {
             let line = |name, cell: fn(Mean) -> String| {
                 self.line(name, |_| String::new(), |i| self.mean(i).map_or("-".into(), cell))
             };

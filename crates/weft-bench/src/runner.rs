@@ -3,6 +3,7 @@
 use crate::cases::Benchmark;
 use crate::report::{Outcome, Report, Row};
 use crate::worker::{Identity, Reply, Request};
+use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
@@ -24,10 +25,18 @@ pub struct Session {
 }
 
 struct Column {
-    library: PathBuf,
-    index: usize,
+    target: Target,
     identity: Identity,
     process: Process,
+}
+
+/// What a worker opens.
+#[derive(Clone, Default)]
+struct Target {
+    library: PathBuf,
+    /// The device's index, or nothing for bare TCP.
+    index: Option<usize>,
+    settings: Vec<(&'static str, OsString)>,
 }
 
 impl Session {
@@ -39,14 +48,36 @@ impl Session {
     /// Adds every device of a vendor's library, unless it has them, or says why it cannot.
     pub fn add(&mut self, library: &Path) -> Result<(), String> {
         let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
-        if self.columns.iter().any(|column| real(&column.library) == real(library)) {
+        if self.columns.iter().any(|column| real(&column.target.library) == real(library)) {
             return Ok(());
         }
-        let (first, devices) = Column::open(&self.spawner, library, 0)?;
+        let target =
+            |index| Target { library: library.into(), index: Some(index), settings: vec![] };
+        let (first, devices) = Column::open(&self.spawner, target(0))?;
         self.columns.push(first);
         for index in 1..devices {
-            self.columns.push(Column::open(&self.spawner, library, index)?.0);
+            self.columns.push(Column::open(&self.spawner, target(index))?.0);
         }
+        Ok(())
+    }
+
+    /// Adds a library's first device as it is with these environment variables.
+    pub fn add_first(
+        &mut self,
+        library: &Path,
+        label: &str,
+        settings: &[(&'static str, OsString)],
+    ) -> Result<(), String> {
+        let target = Target { library: library.into(), index: Some(0), settings: settings.into() };
+        let (mut column, _) = Column::open(&self.spawner, target)?;
+        column.identity.device += &format!(", {label}");
+        self.columns.push(column);
+        Ok(())
+    }
+
+    /// Adds a column that only sends the bytes of the network benchmarks.
+    pub fn add_bare_tcp(&mut self) -> Result<(), String> {
+        self.columns.push(Column::open(&self.spawner, Target::default())?.0);
         Ok(())
     }
 
@@ -80,7 +111,7 @@ impl Session {
     fn restart_dead_workers(&mut self) {
         for column in &mut self.columns {
             if !matches!(column.process.child.try_wait(), Ok(None))
-                && let Ok((fresh, _)) = Column::open(&self.spawner, &column.library, column.index)
+                && let Ok((fresh, _)) = Column::open(&self.spawner, column.target.clone())
             {
                 *column = fresh;
             }
@@ -90,12 +121,15 @@ impl Session {
 
 impl Column {
     /// Opens a device, and counts those of its library.
-    fn open(spawner: &Spawner, library: &Path, index: usize) -> Result<(Self, usize), String> {
-        let mut process = Process::start(spawner(), library)
+    fn open(spawner: &Spawner, target: Target) -> Result<(Self, usize), String> {
+        let mut command = spawner();
+        command.envs(target.settings.iter().cloned());
+        let mut process = Process::start(command, &target.library)
             .map_err(|error| format!("cannot start a worker: {error}"))?;
-        match process.ask(&Request::Open(library.into(), index)) {
+        let open = |index| Request::Open(target.library.clone().into(), index);
+        match process.ask(&target.index.map_or(Request::OpenBare, open)) {
             Reply::Opened { identity, devices } => {
-                Ok((Self { library: library.into(), index, identity, process }, devices))
+                Ok((Self { target, identity, process }, devices))
             }
             Reply::Failed(why) => Err(why),
             _ => Err("the worker gave an answer out of turn".into()),

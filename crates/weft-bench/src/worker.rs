@@ -1,11 +1,12 @@
 //! The process that holds one device, and the messages that it exchanges with the runner.
 
-use crate::cases::benchmarks;
+use crate::cases::{benchmarks, network_benchmarks};
 use crate::job::Job;
+use crate::sockets::Bare;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 use weft_cl::sys::{CL_DEVICE_NAME, CL_DRIVER_VERSION, CL_PLATFORM_NAME};
@@ -19,6 +20,8 @@ const TURN: Duration = Duration::from_millis(60);
 pub(crate) enum Request {
     /// Opens a library's device of this index. The answer is [`Reply::Opened`].
     Open(OsString, usize),
+    /// Stands for bare TCP, with no device. The answer is [`Reply::Opened`].
+    OpenBare,
     /// Sets the named benchmark up, runs it once and checks it.
     Prepare(String),
     /// Repeats it for one turn. The answer is [`Reply::Times`].
@@ -48,6 +51,7 @@ pub(crate) struct Identity {
 struct Worker {
     context: Option<Context>,
     job: Option<Job>,
+    bare: Option<Bare>,
 }
 
 type Answer = Result<Reply, Box<dyn std::error::Error>>;
@@ -56,8 +60,18 @@ impl Worker {
     fn answer(&mut self, request: Request) -> Answer {
         match request {
             Request::Open(library, index) => self.open(library, index),
+            Request::OpenBare => {
+                let [platform, driver, device] =
+                    ["Bare", "TCP", "the same bytes between two threads"].map(String::from);
+                Ok(Reply::Opened { identity: Identity { platform, device, driver }, devices: 1 })
+            }
             Request::Prepare(name) => self.prepare(&name),
-            Request::Time => time(self.job.as_ref().ok_or("nothing is prepared")?),
+            Request::Time if let Some(bare) = &mut self.bare => time(|| bare.run()),
+            Request::Time => {
+                let job = self.job.as_ref().ok_or("nothing is prepared")?;
+                time(|| job.run())
+            }
+            Request::Finish if self.bare.take().is_some() => Ok(Reply::Right),
             Request::Finish => judge(&self.job.take().ok_or("nothing is prepared")?),
         }
     }
@@ -80,8 +94,13 @@ impl Worker {
 
     fn prepare(&mut self, name: &str) -> Answer {
         self.job = None;
-        let benchmark = benchmarks().find(|known| known.name == name).ok_or("no such benchmark")?;
-        let job = Job::new(self.context.as_ref().ok_or("no device is open")?, benchmark.source)?;
+        let Some(context) = &self.context else {
+            self.bare.insert(Bare::new(name)?).run()?;
+            return Ok(Reply::Right);
+        };
+        let mut all = benchmarks().chain(network_benchmarks());
+        let benchmark = all.find(|known| known.name == name).ok_or("no such benchmark")?;
+        let job = Job::new(context, benchmark.source)?;
         (benchmark.set_up)(&job)?;
         job.run()?;
         judge(self.job.insert(job))
@@ -92,11 +111,11 @@ fn judge(job: &Job) -> Answer {
     Ok(job.fault()?.map_or(Reply::Right, Reply::Wrong))
 }
 
-fn time(job: &Job) -> Answer {
+fn time<E: std::error::Error + 'static>(mut run: impl FnMut() -> Result<f64, E>) -> Answer {
     let start = Instant::now();
-    let mut times = vec![job.run()?];
+    let mut times = vec![run()?];
     while start.elapsed() < TURN {
-        times.push(job.run()?);
+        times.push(run()?);
     }
     Ok(Reply::Times(times))
 }
@@ -104,6 +123,10 @@ fn time(job: &Job) -> Answer {
 /// Answers a [`crate::Session`] on the socket that is standard input, until that is closed.
 pub fn serve() -> io::Result<()> {
     let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    // PoCL's remote client reads standard input, and spins if that has ended.
+    let (silent, _open) = io::pipe()?;
+    // SAFETY: both descriptors are open, and nothing here reads standard input any more.
+    unsafe { libc::dup2(silent.as_raw_fd(), libc::STDIN_FILENO) };
     let mut worker = Worker::default();
     loop {
         let request = match frame::read(&mut socket) {

@@ -1,12 +1,13 @@
 //! `weft bench`
 
 use crate::Outcome;
+use crate::network::Loopback;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use std::error::Error;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{self, ExitCode};
-use weft_bench::{Benchmark, Session, benchmarks};
+use weft_bench::{Benchmark, Session, benchmarks, network_benchmarks};
 
 /// The hidden subcommand that holds one device.
 pub const WORKER: &str = "bench-worker";
@@ -32,6 +33,7 @@ pub fn command() -> Command {
             .default_value("5")
             .value_parser(value_parser!(u32).range(1..=10_000))
             .help("How many turns each device has at each benchmark"),
+        switch("network").help("Time a server on loopback instead: launches and transfers"),
         switch("json").help("Print JSON instead of a table"),
         switch("list").help("Print the benchmarks' names and run nothing"),
     ])
@@ -50,7 +52,7 @@ pub fn main(matches: &ArgMatches) -> Outcome {
         return Ok(ExitCode::SUCCESS);
     }
     let turns = *matches.get_one("turns").ok_or("the number of turns is needed")?;
-    let mut session = open(matches)?;
+    let (mut session, _server) = open(matches)?;
     let mut report = session.report();
     let json = matches.get_flag("json");
     let table: &mut dyn Write = if json { &mut io::sink() } else { &mut out };
@@ -67,21 +69,26 @@ pub fn main(matches: &ArgMatches) -> Outcome {
 fn choose(matches: &ArgMatches) -> Result<Vec<&'static Benchmark>, String> {
     let names = matches.get_many::<String>("NAME").into_iter().flatten();
     let names: Vec<_> = names.map(|name| name.to_lowercase().replace('-', "_")).collect();
-    if let Some(name) = names.iter().find(|&name| !benchmarks().any(|b| b.name.contains(name))) {
+    let all: Vec<_> = match matches.get_flag("network") {
+        true => network_benchmarks().collect(),
+        false => benchmarks().collect(),
+    };
+    if let Some(name) = names.iter().find(|&name| !all.iter().any(|b| b.name.contains(name))) {
         return Err(format!("no benchmark's name contains {name:?}; see `weft bench --list`"));
     }
     let wanted = |name: &str| names.is_empty() || names.iter().any(|part| name.contains(part));
-    Ok(benchmarks().filter(|benchmark| wanted(benchmark.name)).collect())
+    Ok(all.into_iter().filter(|benchmark| wanted(benchmark.name)).collect())
 }
 
 /// Opens Weft and then the others. A platform that the user did not name may fail to open.
-fn open(matches: &ArgMatches) -> Result<Session, Box<dyn Error>> {
+fn open(matches: &ArgMatches) -> Result<(Session, Option<Loopback>), Box<dyn Error>> {
     let this = std::env::current_exe()?;
     let mut session = Session::new(move || {
         let mut worker = process::Command::new(&this);
         worker.arg(WORKER);
         worker
     });
+    let server = matches.get_flag("network").then(|| Loopback::join(&mut session)).transpose()?;
     session.add(&crate::driver()?)?;
     let registered = Path::new(weft_cl::SYSTEM_VENDORS);
     if let Some(paths) = matches.get_many::<PathBuf>("platform") {
@@ -92,10 +99,10 @@ fn open(matches: &ArgMatches) -> Result<Session, Box<dyn Error>> {
             }
             libraries.iter().try_for_each(|library| session.add(library))?;
         }
-    } else if registered.is_dir() {
+    } else if registered.is_dir() && server.is_none() {
         for library in weft_cl::libraries(registered)? {
             session.add(&library).unwrap_or_else(crate::complain);
         }
     }
-    Ok(session)
+    Ok((session, server))
 }

@@ -3,6 +3,7 @@
 mod bench;
 mod cache;
 mod devices;
+mod network;
 mod pair;
 mod run;
 mod serve;

@@ -2,6 +2,7 @@
 
 mod outside;
 mod packages;
+mod pocl;
 mod python;
 mod shell;
 mod tally;
@@ -69,11 +70,12 @@ fn test() -> Result<Tally> {
         tally.check(&linter.join(" "), || run(python::command().arg("-m").args(*linter)));
     }
     tally += tidy::checks();
-    tally += Tally::of_suite(
-        "Rust tests",
-        &mut cargo(&["test", "--release", "--workspace", "--no-fail-fast"]),
-        tally::cargo_test,
-    );
+    let mut tests = cargo(&["test", "--release", "--workspace", "--no-fail-fast"]);
+    match pocl::install() {
+        Ok(folder) => _ = tests.env("WEFT_TEST_POCL", folder).args(["--", "--include-ignored"]),
+        Err(why) => eprintln!("xtask: the tests against PoCL are skipped: {why}"),
+    }
+    tally += Tally::of_suite("Rust tests", &mut tests, tally::cargo_test);
     tally.check("examples/raytrace.py", || {
         let picture = target().join("example.png");
         run(python::on_weft().args(["examples/raytrace.py", "--width", "96"]).arg(picture))

@@ -30,6 +30,7 @@ mod hash;
 mod image;
 mod linear;
 mod maths;
+pub(crate) mod network;
 mod overhead;
 mod stencil;
 mod stream;
@@ -38,6 +39,11 @@ mod stream;
 pub fn benchmarks() -> impl Iterator<Item = &'static Benchmark> {
     let kernels = [stream::ALL, stencil::ALL, linear::ALL, group::ALL, branching::ALL, maths::ALL];
     kernels.into_iter().chain([hash::ALL, image::ALL, overhead::ALL]).flatten()
+}
+
+/// The benchmarks of a device behind a socket.
+pub fn network_benchmarks() -> impl Iterator<Item = &'static Benchmark> {
+    network::ALL.iter()
 }
 
 /// The values of `cell(x, y)`, row by row.

@@ -4,32 +4,34 @@ use crate::job::{Job, compare};
 use std::cell::Cell;
 use std::hash::{BuildHasher, RandomState};
 use std::rc::Rc;
-use weft_cl::{Range, Result};
+use weft_cl::{Mem, Range, Result};
 
 benchmarks!("overhead.cl", in_mean: false, launch_and_finish, launch_queued, new_source);
 
-const ITEMS: usize = 64;
+pub(super) const ITEMS: usize = 64;
 
-fn launches(job: &Job, count: u32, finish_each: bool) -> Result<()> {
+/// Gives the buffer that they count in.
+pub(super) fn launches(job: &Job, count: u32, finish_each: bool) -> Result<Mem> {
     let counts = job.exact(vec![count; ITEMS])?;
     job.start_from(&counts, &[0_u32; ITEMS])?;
     job.operations.set(count);
     let kernel = job.program.kernel("increment")?;
+    let result = counts.clone();
     job.step(move |queue| {
         (0..count).try_for_each(|_| {
             queue.run(&kernel, &[&counts], Range::new([ITEMS]))?;
             if finish_each { queue.finish() } else { Ok(()) }
         })
     });
-    Ok(())
+    Ok(result)
 }
 
 fn launch_and_finish(job: &Job) -> Result<()> {
-    launches(job, 200, true)
+    launches(job, 200, true).map(drop)
 }
 
 fn launch_queued(job: &Job) -> Result<()> {
-    launches(job, 1000, false)
+    launches(job, 1000, false).map(drop)
 }
 
 /// From source that no cache has seen to its first result.

@@ -3,6 +3,7 @@
 mod api;
 mod bad_input;
 mod builtins;
+mod client;
 mod command;
 mod cpu_device;
 mod differential;

@@ -1,0 +1,55 @@
+//! The columns of `weft bench --network`: a server of its own, reached in several ways.
+
+use std::error::Error;
+use std::io::{BufRead, BufReader};
+use std::net::SocketAddr;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+use tempfile::TempDir;
+use weft_bench::{Session, delayed};
+use weft_transport::Keys;
+
+/// The server, which ends when this is dropped, and the folder of its keys.
+pub struct Loopback(Child, TempDir);
+
+impl Loopback {
+    /// Starts a server, and adds its first device over TCP, over TLS and with a delay, and then
+    /// bare TCP.
+    pub fn join(session: &mut Session) -> Result<Self, Box<dyn Error>> {
+        let folder = TempDir::new()?;
+        let keys = folder.path().join("keys");
+        Keys::join(&keys, &Keys::invite(&keys)?)?;
+        let mut command = Command::new(std::env::current_exe()?);
+        command.args(["serve", "--listen", "127.0.0.1:0"]).env("WEFT_KEYS", &keys);
+        // SAFETY: the closure makes one system call, which ends the server if this process dies.
+        unsafe { command.pre_exec(|| Ok(_ = libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL))) };
+        let mut this = Self(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?, folder);
+        let mut line = String::new();
+        BufReader::new(this.0.stdout.as_mut().ok_or("there is no pipe")?).read_line(&mut line)?;
+        let address = line.trim().strip_prefix("listening on ");
+        let address: SocketAddr = address.ok_or("`weft serve` does not start here")?.parse()?;
+        let far = delayed(address, Duration::from_millis(10))?;
+        for (label, remote) in [
+            ("over TCP", address.to_string()),
+            ("over TLS", format!("tls://{address}")),
+            ("with 10 ms of round trip", far.to_string()),
+        ] {
+            let keys = this.1.path().join("keys").into();
+            let settings = [
+                ("WEFT_DEVICES", "remote".into()),
+                ("WEFT_REMOTE", remote.into()),
+                ("WEFT_KEYS", keys),
+            ];
+            session.add_first(&crate::driver()?, label, &settings)?;
+        }
+        session.add_bare_tcp()?;
+        Ok(this)
+    }
+}
+
+impl Drop for Loopback {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}

@@ -1,0 +1,105 @@
+//! What a client must get right on any server.
+
+use super::Counter;
+use std::fs;
+use std::ptr::{null, null_mut};
+use weft_cl::sys::*;
+use weft_cl::{Context, Device, Local, Object, Range, call};
+use weft_suite::scratch;
+
+pub fn all(device: &Device, name: &str) {
+    let context = Context::new(device).unwrap();
+    every_kind_of_argument(&context, name);
+    sub_buffers(&context);
+    images(&context);
+    a_write_waits_for_the_read_that_fills_it(device);
+    queues_wait_for_each_other(device);
+    profiles_are_in_order(&context);
+}
+
+fn every_kind_of_argument(context: &Context, name: &str) {
+    let broken = context.build("kernel void broken() { nonsense; }", "").err().unwrap();
+    assert!(broken.to_string().contains("nonsense"));
+    let folder = scratch(&format!("client headers {name}"));
+    fs::write(folder.join("scale.h"), "#pragma once\nint scale(int x) { return K * x; }\n")
+        .unwrap();
+    let source = "#include \"scale.h\"\n#include <scale.h>
+        kernel void mix(global int *y, constant int *x, char a, int b, long c, local int *l) {
+            l[get_local_id(0)] = x[get_global_id(0)];
+            barrier(CLK_LOCAL_MEM_FENCE);
+            y[get_global_id(0)] = scale(l[1 - get_local_id(0)]) + a + b + (int)(c >> 32);
+        }";
+    let built = context.build(source, &format!("-DK=100 -I \"{}\"", folder.display())).unwrap();
+    fs::remove_dir_all(folder).unwrap();
+    let program = context.program_from_binary(&built.binary().unwrap()).unwrap();
+    program.build("").unwrap();
+    let (queue, kernel) = (context.queue(0).unwrap(), program.kernel("mix").unwrap());
+    let [x, y] = [(); 2].map(|()| context.buffer_from(&[1, 2, 3, 4]).unwrap());
+    let range = Range::new([4]).local([2]);
+    queue.run(&kernel, &[&y, &x, &1_i8, &2_i32, &(4_i64 << 32), &Local(8)], range).unwrap();
+    assert_eq!(queue.read::<i32>(&y).unwrap(), [207, 107, 407, 307]);
+}
+
+fn sub_buffers(context: &Context) {
+    let source = "kernel void add(global int *x, int n) { x[get_global_id(0)] += n; }";
+    let (queue, add) = (context.queue(0).unwrap(), context.build(source, "").unwrap());
+    let (add, whole) = (add.kernel("add").unwrap(), context.buffer_from(&[0; 96]).unwrap());
+    queue.run(&add, &[&whole, &1], Range::new([96])).unwrap();
+    for (origin, n) in [(128, 10), (256, 20), (128, 100)] {
+        let part = whole.sub_buffer(0, origin, 128).unwrap();
+        queue.run(&add, &[&part, &n], Range::new([32])).unwrap();
+        queue.run(&add, &[&whole, &1], Range::new([96])).unwrap();
+    }
+    assert_eq!(queue.read::<i32>(&whole).unwrap(), [[4; 32], [114; 32], [24; 32]].as_flattened());
+}
+
+fn images(context: &Context) {
+    let source =
+        "kernel void shift(read_only image2d_t from, write_only image2d_t to, sampler_t s) {
+        int2 at = (int2)(get_global_id(0), get_global_id(1));
+        write_imageui(to, at, read_imageui(from, s, at + (int2)(1, 0)));
+    }";
+    let (queue, program) = (context.queue(0).unwrap(), context.build(source, "").unwrap());
+    let image = |()| context.image(CL_MEM_OBJECT_IMAGE2D, (CL_RGBA, CL_UNSIGNED_INT8), [3, 3, 1]);
+    let ([from, to], shift) =
+        ([(); 2].map(|()| image(()).unwrap()), program.kernel("shift").unwrap());
+    let sampler = context.sampler(false, CL_ADDRESS_CLAMP_TO_EDGE, CL_FILTER_NEAREST).unwrap();
+    queue.write_image(&from, &[1_u32, 2, 3, 4, 5, 6, 7, 8, 9]).unwrap();
+    queue.write_image(&to, &[0_u32; 9]).unwrap();
+    queue.run(&shift, &[&from, &to, &sampler], Range::new([3, 2])).unwrap();
+    queue.run(&shift, &[&to, &from, &sampler], Range::new([1, 3])).unwrap();
+    assert_eq!(queue.read_image::<u32>(&from).unwrap(), [3, 2, 3, 6, 5, 6, 0, 8, 9]);
+}
+
+fn a_write_waits_for_the_read_that_fills_it(device: &Device) {
+    let counter = Counter::new(&[*device], 50_000);
+    let (queue, mut between) = (&counter.queues[0], vec![0_u32; counter.items]);
+    let (q, m, size) = (queue.raw(), counter.counts.raw(), 4 * counter.items);
+    for _ in 0..5 {
+        counter.count(0, &[]);
+        let host = between.as_mut_ptr().cast();
+        // SAFETY: `between` has `size` bytes, and outlasts the blocking read below.
+        unsafe {
+            call!(queue, clEnqueueReadBuffer(q, m, 0, 0, size, host, 0, null(), null_mut()))
+                .unwrap();
+            queue.fill(&counter.counts, 0_u32).unwrap();
+            call!(queue, clEnqueueWriteBuffer(q, m, 0, 0, size, host, 0, null(), null_mut()))
+                .unwrap();
+        }
+    }
+    counter.check(0, 5);
+}
+
+fn queues_wait_for_each_other(device: &Device) {
+    Counter::new(&[*device; 3], 4096).take_turns(200);
+}
+
+fn profiles_are_in_order(context: &Context) {
+    let queue = context.queue(CL_QUEUE_PROFILING_ENABLE).unwrap();
+    let kernel = context.build("kernel void idle() {}", "").unwrap().kernel("idle").unwrap();
+    let event = queue.launch(&kernel, Range::new([64]), &[]).unwrap();
+    event.wait().unwrap();
+    let names = CL_PROFILING_COMMAND_QUEUED..=CL_PROFILING_COMMAND_END;
+    let times: Vec<_> = names.map(|name| event.time(name).unwrap()).collect();
+    assert!(times.is_sorted() && times[0] > 0 && times[3] > times[2], "{times:?}");
+}
