@@ -40,13 +40,15 @@ pub(crate) fn load(
     };
     let by_name: HashMap<_, _> = signatures.iter().map(|theirs| (&theirs.name, theirs)).collect();
     let kernel = |info: &KernelInfo| {
-        let theirs = by_name.get(&info.name).filter(|theirs| agrees(info, theirs));
+        // PoCL renames a kernel that has the name of a built-in function.
+        let renamed = || by_name.get(&format!("_cl_{}", info.name));
+        let theirs = by_name.get(&info.name).or_else(renamed).filter(|theirs| agrees(info, theirs));
         let theirs = theirs.ok_or_else(|| {
             DeviceError::Failed(format!("the device's compiler disagrees about `{}`", info.name))
         })?;
         let or = |own: u32, general: u32| if own == 0 { general } else { own };
         Ok(Arc::new(RemoteKernel {
-            info: info.clone(),
+            info: KernelInfo { name: theirs.name.clone(), ..info.clone() },
             max_group_items: or(theirs.max_group_items, device.info.max_group_items),
             max_group_extent: device.info.max_group_extent,
             preferred_multiple: or(theirs.preferred_multiple, device.info.preferred_multiple),

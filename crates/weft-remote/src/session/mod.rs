@@ -35,7 +35,7 @@ use weft_wire::{Answer, Dialect, Request};
 const TICK: Duration = Duration::from_millis(1);
 
 /// How long a waiting thread looks for a reply before it sleeps.
-const SPIN: Duration = Duration::from_micros(150);
+const SPIN: Duration = Duration::from_micros(50);
 
 /// Requests are sent at once when they come to this many bytes.
 const BATCH: u64 = 4096;
@@ -166,9 +166,7 @@ impl Session {
             shared.lately_lent.store(true, Relaxed);
             let spinning = start.elapsed() < SPIN;
             let alive = shared.pump(shared.seize(), !spinning);
-            if !shared.settle() && spinning {
-                thread::yield_now();
-            }
+            shared.settle();
             if !alive {
                 break;
             }
