@@ -132,14 +132,15 @@ impl Buffer {
         views.entry(view).or_insert_with(make).clone()
     }
 
-    /// A buffer that starts `start` bytes in.
+    /// A buffer that starts `start` bytes in. On a stock server it is separate, and needs filling.
     pub(crate) fn part(&self, start: usize, size: usize) -> Arc<Object> {
         let whole = &self.object;
         if start == 0 {
             return whole.clone();
         }
-        self.view(View::Part(start, size), || {
-            whole.sibling(buffer(size, whole.id, start), Some(whole.clone()))
+        self.view(View::Part(start, size), || match whole.session.is_stock() {
+            true => whole.sibling(buffer(size, 0, 0), None),
+            false => whole.sibling(buffer(size, whole.id, start), Some(whole.clone())),
         })
     }
 }

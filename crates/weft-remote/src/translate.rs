@@ -2,6 +2,7 @@
 //!
 //! The runtime keeps an image as bytes in storage. A Weft server makes an image over those bytes;
 //! on a stock one they are copied to a real image before each launch, and back if it may change.
+//! So are those of a sub-buffer, since `pocld` can hang on a real one.
 
 use crate::host::Rows;
 use crate::objects::{self, Buffer, Object, View};
@@ -225,7 +226,7 @@ impl Script {
     fn launch(&mut self, launch: &Launch) -> Outcome {
         let kernel: &RemoteKernel =
             (&*launch.kernel as &dyn Any).downcast_ref().ok_or_else(unfit)?;
-        let (mut arguments, mut written) = (Arguments::default(), Vec::new());
+        let (mut arguments, mut written, mut parts) = (Arguments::default(), vec![], vec![]);
         for (arg, param) in launch.args.iter().zip(&kernel.info.params) {
             let value = match (arg, param.kind) {
                 (Arg::Value(bytes), _) => {
@@ -236,7 +237,15 @@ impl Script {
                 (Arg::Local(size), _) => *size as u64,
                 (Arg::Sampler(sampler), _) => self.name(kernel.sampler(*sampler)).into(),
                 (Arg::Pointer { region: Region { storage, start, size }, offset: 0 }, _) => {
-                    self.name(buffer(storage)?.part(*start, *size)).into()
+                    let part = self.name(buffer(storage)?.part(*start, *size));
+                    if self.is_stock() && *start != 0 {
+                        let place = |offset| Place::linear(Base::Storage(storage.clone()), offset);
+                        let kept = self.side(&place(*start), [*size, 1, 1])?;
+                        let apart = Side::new(part, &place(0), [*size, 1, 1]);
+                        self.copy_within(kept, apart);
+                        parts.extend((param.kind == ParamKind::Global).then_some((apart, kept)));
+                    }
+                    part.into()
                 }
                 (
                     Arg::Image { region, row_pitch, slice_pitch, extent, format, pixel_size },
@@ -270,6 +279,7 @@ impl Script {
         });
         let kernel = self.name(kernel.object().clone());
         self.add(kernel, command, Data::None);
+        parts.into_iter().for_each(|(apart, kept)| self.copy_within(apart, kept));
         written.iter().for_each(|staged| self.unstage(staged));
         Ok(())
     }

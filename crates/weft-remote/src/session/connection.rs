@@ -8,6 +8,7 @@ use crate::connect::{Opened, Route};
 use crate::lock;
 use std::io::{self, ErrorKind, Write};
 use std::os::fd::AsFd;
+use std::os::linux::net::TcpStreamExt;
 use std::sync::Mutex;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -85,7 +86,12 @@ impl Connection {
     pub(super) fn work(&mut self, ledger: &Mutex<Ledger>, bell: Option<&Bell>) -> io::Result<bool> {
         let (drained, mut received) = (self.send(ledger)?, false);
         for (link, inbox) in &mut self.links {
-            received |= inbox.receive(link, ledger, self.written)?;
+            let came = inbox.receive(link, ledger, self.written)?;
+            if came && self.dialect != Dialect::Weft {
+                // `pocld` leaves Nagle's algorithm on, so its next bytes wait for this.
+                link.socket().set_quickack(true)?;
+            }
+            received |= came;
         }
         if received {
             // The server may be waiting for an acknowledgement, or for requests that were held.
