@@ -20,7 +20,7 @@ pub(super) fn unit(source: &Source) -> Result<Unit, Failure> {
     let mut paste = Paste { source, folders: Vec::new(), open: Vec::new(), text: Vec::new() };
     let mut options = match source.options.standard {
         Standard::V2_0 | Standard::V3_0 => "-cl-std=CL3.0",
-        _ => "-cl-std=CL1.2",
+        _ => "",
     }
     .to_owned();
     for argument in &source.options.arguments {
@@ -183,6 +183,6 @@ mod tests {
     fn macros_move_into_the_text_and_folders_stay_behind() {
         let (text, options) = pasted("X", &[], "-D \"A=1 + 2\" -DB -UC -I /tmp -cl-mad-enable");
         assert_eq!(text, "#define A 1 + 2|#define B 1|#undef C|X");
-        assert_eq!(options, "-cl-std=CL1.2 -cl-mad-enable");
+        assert_eq!(options.trim(), "-cl-mad-enable");
     }
 }
