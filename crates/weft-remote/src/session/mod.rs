@@ -71,8 +71,7 @@ impl Session {
         let shared =
             Arc::new(Shared { connection, ledger, bell: Bell::new()?, lent, lately_lent, log });
         let own = shared.clone();
-        // Ending a task may run the application's code, which expects a C thread's stack.
-        thread::Builder::new().name("weft-remote".into()).stack_size(8 << 20).spawn(move || {
+        weft_build::host::start_thread("weft-remote".into(), move || {
             if catch_unwind(AssertUnwindSafe(|| own.attend())).is_err() {
                 own.abandon(&mut lock(&own.connection), "its thread failed");
                 own.settle();
