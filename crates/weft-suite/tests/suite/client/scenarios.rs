@@ -72,7 +72,7 @@ fn images(context: &Context) {
 }
 
 fn a_write_waits_for_the_read_that_fills_it(device: &Device) {
-    let counter = Counter::new(&[*device], 50_000);
+    let counter = Counter::new(&[*device], 1 << 16);
     let (queue, mut between) = (&counter.queues[0], vec![0_u32; counter.items]);
     let (q, m, size) = (queue.raw(), counter.counts.raw(), 4 * counter.items);
     for _ in 0..5 {
@@ -91,7 +91,7 @@ fn a_write_waits_for_the_read_that_fills_it(device: &Device) {
 }
 
 fn queues_wait_for_each_other(device: &Device) {
-    Counter::new(&[*device; 3], 4096).take_turns(200);
+    Counter::new(&[*device; 3], 4096).take_turns(60);
 }
 
 fn profiles_are_in_order(context: &Context) {

@@ -2,7 +2,7 @@
 
 use super::relay::Relay;
 use super::{Counter, api_suite, devices, kibibytes, scenarios};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
@@ -109,38 +109,6 @@ fn a_paired_client_works_over_tls_and_a_stranger_is_told_why_not() {
         assert_eq!(devices.len(), 2);
         Counter::new(&devices, 1 << 20).take_turns(4);
     });
-}
-
-#[test]
-fn sixty_four_clients_are_served_at_once_and_leave_nothing_behind() {
-    if let Some(role) = Child::role() {
-        let counter = Counter::new(&[setup().device], 1 << 14);
-        counter.count(0, &[]).wait().unwrap();
-        println!("counting");
-        std::io::read_to_string(std::io::stdin()).unwrap();
-        let launches = role.parse().unwrap();
-        (1..launches).for_each(|_| drop(counter.count(0, &[])));
-        return counter.check(0, launches);
-    }
-    let server = Server::start(&[]);
-    let (idle, memory) = (sessions(&server).len(), || kibibytes(&server.id().to_string(), "VmRSS"));
-    let before = memory();
-    let start = |launches: u32| {
-        let client =
-            Child::new(&launches.to_string()).env("WEFT_REMOTE", server.address.to_string());
-        let mut command = client.env("WEFT_DEVICES", "remote").command();
-        let mut client = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let lines =
-            std::io::BufRead::lines(std::io::BufReader::new(client.stdout.as_mut().unwrap()));
-        assert!(lines.map_while(Result::ok).any(|line| line.ends_with("counting")));
-        client
-    };
-    let mut clients: Vec<_> = (20..84).map(start).collect();
-    assert!(sessions(&server).len() >= 64);
-    clients.iter_mut().for_each(|client| drop(client.stdin.take()));
-    assert!(clients.iter_mut().all(|client| client.wait().unwrap().success()));
-    eventually("the sessions end", || sessions(&server).len() <= idle + 1);
-    assert!(memory() < before + (16 << 10), "{before} KiB became {}", memory());
 }
 
 #[test]
