@@ -89,7 +89,9 @@ fn open(matches: &ArgMatches) -> Result<(Session, Option<Loopback>), Box<dyn Err
         worker
     });
     let server = matches.get_flag("network").then(|| Loopback::join(&mut session)).transpose()?;
-    session.add(&crate::driver()?)?;
+    if server.is_none() {
+        session.add(&crate::driver()?)?;
+    }
     let registered = Path::new(weft_cl::SYSTEM_VENDORS);
     if let Some(paths) = matches.get_many::<PathBuf>("platform") {
         for path in paths {
