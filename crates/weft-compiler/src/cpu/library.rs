@@ -1,6 +1,6 @@
 //! Reduces a program to one kernel, links the built-ins that it calls, and retargets it.
 
-use super::{Job, division};
+use super::{Job, division, unset};
 use weft_builtins::Chunk;
 use weft_llvm::{Function, Module, Place};
 
@@ -19,6 +19,7 @@ pub fn isolate(job: &Job<'_>, module: &Module, kernel: Function) -> Result<Funct
     job.machine.run(module, "globaldce");
     for function in module.functions() {
         division::guard(function);
+        unset::clear(function);
         function.remove_attribute(Place::Function, "noinline");
     }
     link_built_ins(module)?;

@@ -20,6 +20,7 @@ mod private;
 mod regions;
 mod saved;
 mod steps;
+mod unset;
 
 use crate::front;
 use crate::vectorise::Simd;

@@ -34,6 +34,13 @@ fn a_program_s_own_functions_hide_nothing_of_ours() {
 }
 
 #[test]
+fn a_branch_on_a_variable_that_is_not_set_spares_the_code_around_it() {
+    let head =
+        b"int f(global int *p) { int x, pair[2]; if (x) *p = 1; if (pair[1]) *p = 3; return 7; }";
+    assert_eq!(value(head, "f(out)", ""), 7);
+}
+
+#[test]
 fn a_kernel_can_call_a_kernel_that_has_local_memory() {
     let head =
         b"kernel void inner(global int *p) { local int own[2]; own[1] = 40; *p += own[*p / 2]; }";
