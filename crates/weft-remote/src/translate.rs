@@ -2,7 +2,7 @@
 //!
 //! The runtime keeps an image as bytes in storage. A Weft server makes an image over those bytes;
 //! on a stock one they are copied to a real image before each launch, and back if it may change.
-//! So are those of a sub-buffer, since `pocld` can hang on a real one.
+//! So are those of a sub-buffer.
 
 use crate::host::Rows;
 use crate::objects::{self, Buffer, Object, View};
