@@ -1,6 +1,6 @@
 //! Structured control flow for generated code.
 
-use weft_llvm::{Block, Builder, Predicate, Value};
+use weft_llvm::{Block, Builder, Op, Predicate, Value};
 
 /// Emits `if (condition) body`.
 pub fn when(b: &Builder, condition: Value, body: impl FnOnce()) {
@@ -74,4 +74,12 @@ pub fn both(b: &Builder, left: Value, right: Value) -> Value {
 /// The distance from `origin` to `pointer`, in bytes.
 pub fn distance(b: &Builder, pointer: Value, origin: Value) -> Value {
     b.sub(b.to_bits(pointer), b.to_bits(origin))
+}
+
+/// The integer `start` plus the bytes that `gep` adds to its pointer.
+pub fn add_gep_offset(b: &Builder, start: Value, gep: Value) -> Value {
+    let (constant, terms) = gep.gep_terms();
+    terms.into_iter().fold(b.with(Op::Add, start, constant), |sum, (index, scale)| {
+        b.add(sum, b.with(Op::Mul, b.resize(index, start.ty().bits(), true), scale))
+    })
 }

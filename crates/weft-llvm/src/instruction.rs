@@ -253,10 +253,6 @@ impl Value {
         self.called()?.as_function()
     }
 
-    pub fn call_type(self) -> Type {
-        Type(ffi!(LLVMGetCalledFunctionType(self.0)))
-    }
-
     pub fn arguments(self) -> Vec<Self> {
         self.operands().take(ffi!(LLVMGetNumArgOperands(self.0)) as usize).collect()
     }

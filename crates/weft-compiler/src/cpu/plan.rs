@@ -107,12 +107,13 @@ fn vector_plan(
     });
     // A later axis must be clearly better, as groups and most data are laid out along the first.
     let best = estimates.reduce(|a, b| if b.0.per_item < 0.8 * a.0.per_item { b } else { a });
-    let Some((estimate, axis, widest, shapes)) = best else { unreachable!("there is an axis") };
+    let Some((mut estimate, axis, widest, mut shapes)) = best else {
+        unreachable!("there is an axis")
+    };
     if waits_for_others(&shapes) {
         return Err("a loop may wait for another work-item's atomic or volatile access".into());
     }
     let (order, turned) = order::choose(job, &item, &shapes, axis, frame);
-    let (mut shapes, mut estimate) = (shapes, estimate);
     let unrolled = coalesce::unroll_row_walks(job, &item, axis, &mut shapes);
     if coalesce::neighbours(job, &item, axis, &mut shapes) {
         let mut joined = cost::of_gang(&shapes, job.simd);

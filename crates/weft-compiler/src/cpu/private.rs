@@ -6,7 +6,7 @@
 
 use super::item::{Input, Item};
 use crate::analysis::is_hint;
-use crate::emit::count;
+use crate::emit::{add_gep_offset, count};
 use crate::reach::slot_bytes;
 use crate::vectorise::scalars_of;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -214,12 +214,7 @@ fn offset_of(pointer: Value, known: &mut FxHashMap<Value, Value>) -> Value {
     let mut of = |operand: usize| offset_of(pointer.operand(operand), known);
     let offset = match pointer.op() {
         Op::Select => b.select(pointer.operand(0), of(1), of(2)),
-        Op::Gep => {
-            let (constant, terms) = pointer.gep_terms();
-            terms.into_iter().fold(b.with(Op::Add, of(0), constant), |sum, (index, scale)| {
-                b.add(sum, b.with(Op::Mul, b.resize(index, 32, true), scale))
-            })
-        }
+        Op::Gep => add_gep_offset(&b, of(0), pointer),
         _ => of(0),
     };
     known.insert(pointer, offset);

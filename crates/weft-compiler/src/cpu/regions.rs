@@ -11,6 +11,7 @@ use super::plan::Plan;
 use super::saved::Saved;
 use super::{Job, barrier, passes};
 use crate::analysis::{Cfg, Shape, Shapes};
+use crate::emit::add_gep_offset;
 use crate::provided::space;
 use crate::vectorise::ARRIVE;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -105,12 +106,7 @@ fn separate_inductions(group: &Shapes, starts: &[Block]) {
             let b = Builder::before(next);
             let step = match next.op() {
                 Op::Add => next.operand(usize::from(next.operand(0) == phi)),
-                _ => {
-                    let (constant, terms) = next.gep_terms();
-                    terms.into_iter().fold(Value::i64(constant), |sum, (index, scale)| {
-                        b.add(sum, b.with(Op::Mul, b.resize(index, 64, true), scale))
-                    })
-                }
+                _ => add_gep_offset(&b, Value::i64(0), next),
             };
             total.add_incoming(Value::zero(total.ty()), before);
             total.add_incoming(b.add(total, step), latch);
