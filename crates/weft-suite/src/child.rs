@@ -1,5 +1,6 @@
 //! Running a test's body in a process of its own, as the driver reads its settings once.
 
+use crate::target::{SKIPPED, report};
 use std::ffi::OsStr;
 use std::process::{Command, Output};
 use std::{env, thread};
@@ -58,6 +59,7 @@ impl Child {
             "the child process failed ({})\n{stdout}{stderr}",
             output.status
         );
+        stdout.lines().filter(|line| line.starts_with(SKIPPED)).for_each(report);
         output
     }
 }

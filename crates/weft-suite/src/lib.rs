@@ -2,19 +2,22 @@
 //!
 //! The tests load the driver and start the compiler that `cargo build` left in the current
 //! profile's folder, so build after a change. `WEFT_COMPILER` names another compiler, and
-//! `WEFT_TEST_DRIVER` another driver.
+//! `WEFT_TEST_DRIVER` another driver. `WEFT_TEST_DEVICE` chooses the [`Target`].
 
 mod child;
 mod paths;
 mod server;
+mod target;
 
 pub use child::{Child, in_child};
 pub use paths::{built, driver, scratch};
 pub use server::Server;
+pub use target::{Target, skip, target};
 
 /// A seeded generator: `Rng::with_seed(1).u32(..10)`.
 pub use fastrand::Rng;
 
+use weft_cl::sys::{CL_DEVICE_EXTENSIONS, CL_DEVICE_OPENCL_C_FEATURES};
 use weft_cl::{Arg, Context, Device, Kernel, Platform, Pod, Queue, Range};
 
 /// The platform under test.
@@ -22,7 +25,7 @@ pub fn platform() -> Platform {
     Platform::open(driver()).unwrap_or_else(|error| panic!("{error}")).remove(0)
 }
 
-/// A context and an in-order queue on a platform's first device.
+/// A context and an in-order queue on one device.
 pub struct Setup {
     /// The platform.
     pub platform: Platform,
@@ -34,7 +37,7 @@ pub struct Setup {
     pub queue: Queue,
 }
 
-/// A fresh context and queue on the platform under test.
+/// A fresh context and queue on the device under test.
 pub fn setup() -> Setup {
     Setup::on(platform())
 }
@@ -42,10 +45,30 @@ pub fn setup() -> Setup {
 impl Setup {
     /// A fresh context and queue on `platform`.
     pub fn on(platform: Platform) -> Self {
-        let device = platform.devices().unwrap()[0];
+        // A server offers its own device before another driver's.
+        let index = usize::from(target() == Target::Passthrough);
+        let device = platform.devices().unwrap().get(index).copied();
+        let device = device.unwrap_or_else(|| panic!("there is no {:?} device", target()));
         let context = Context::new(&device).unwrap();
         let queue = context.queue(0).unwrap();
         Self { platform, device, context, queue }
+    }
+
+    /// Whether the device claims an extension.
+    pub fn has_extension(&self, name: &str) -> bool {
+        self.device.info::<String>(CL_DEVICE_EXTENSIONS).unwrap().split(' ').any(|has| has == name)
+    }
+
+    /// Whether the device claims a feature of OpenCL C, such as `__opencl_c_images`.
+    pub fn has_feature(&self, name: &str) -> bool {
+        // Each entry is a version of 4 bytes, and 64 for the name.
+        let list = self.device.info::<Vec<u8>>(CL_DEVICE_OPENCL_C_FEATURES).unwrap();
+        list.chunks(68).any(|entry| entry[4..].split(|&b| b == 0).next() == Some(name.as_bytes()))
+    }
+
+    /// Whether the answer to a device query, a flag or a set of bits, is other than zero.
+    pub fn claims(&self, query: u32) -> bool {
+        self.device.info::<Vec<u8>>(query).unwrap().iter().any(|&byte| byte != 0)
     }
 
     /// Builds `source` and gives its kernel `name`. Panics with the log if the build fails.

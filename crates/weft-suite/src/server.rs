@@ -35,12 +35,7 @@ impl Server {
                 shared.1.notify_all();
             }
         });
-        let mut line = String::new();
-        BufReader::new(process.stdout.take().unwrap()).read_line(&mut line).unwrap();
-        let address = line.trim().strip_prefix("listening on ").and_then(|text| text.parse().ok());
-        if address.is_none() {
-            let _ = process.kill().and_then(|()| process.wait());
-        }
+        let address = address(&mut process);
         Self { address: address.expect("the server says where it listens"), process, log }
     }
 
@@ -57,6 +52,17 @@ impl Server {
         let waited = changed.wait_timeout_while(log.lock().unwrap(), limit, missing).unwrap().1;
         assert!(!waited.timed_out(), "the server did not log {text:?} {count} times");
     }
+}
+
+/// Where a new server says that it listens. One that says nothing is killed.
+pub(crate) fn address(server: &mut Child) -> Option<SocketAddr> {
+    let mut line = String::new();
+    BufReader::new(server.stdout.take().unwrap()).read_line(&mut line).unwrap();
+    let address = line.trim().strip_prefix("listening on ").and_then(|text| text.parse().ok());
+    if address.is_none() {
+        let _ = server.kill().and_then(|()| server.wait());
+    }
+    address
 }
 
 impl Drop for Server {

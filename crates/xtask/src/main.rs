@@ -1,5 +1,6 @@
 //! `cargo xtask`: everything from a fresh checkout to a picture or a test result.
 
+mod devices;
 mod outside;
 mod packages;
 mod pocl;
@@ -17,6 +18,7 @@ usage: cargo xtask COMMAND
 
   demo                     install what is missing, build, and ray-trace a picture
   test                     install what is missing, build, and run every check of the CI
+  devices DEVICE [NAME]... run the device tests on cpu, cuda, remote, remote-cuda or passthrough
   tidy                     check the crate graph and the built driver's symbols
   outside SUITE [FLAG]...  run pyopencl, piglit, clblast or programs on Weft";
 
@@ -27,6 +29,9 @@ fn main() -> ExitCode {
     let outcome = match words[..] {
         ["demo"] => demo().map(|()| ExitCode::SUCCESS),
         ["test"] => test().map(Tally::conclude),
+        ["devices", device, ref names @ ..] => {
+            build(&["--all-targets"]).map(|()| devices::on(device, names).conclude())
+        }
         ["tidy"] => build(&[]).map(|()| tidy::checks().conclude()),
         ["outside", suite, ref flags @ ..] => outside::suite(suite, flags).map(Tally::conclude),
         ["help" | "--help" | "-h"] => {
@@ -76,6 +81,7 @@ fn test() -> Result<Tally> {
         Err(why) => eprintln!("xtask: the tests against PoCL are skipped: {why}"),
     }
     tally += Tally::of_suite("Rust tests", &mut tests, tally::cargo_test);
+    tally += devices::beyond_the_cpu();
     tally.check("examples/raytrace.py", || {
         let picture = target().join("example.png");
         run(python::on_weft().args(["examples/raytrace.py", "--width", "96"]).arg(picture))

@@ -1,6 +1,7 @@
 //! Counting results, and reading the counts that other test runners print.
 
 use crate::shell::{Result, heading, tee};
+use std::collections::HashSet;
 use std::ops::AddAssign;
 use std::process::{Command, ExitCode};
 
@@ -85,12 +86,26 @@ impl AddAssign for Tally {
 /// A failed test may quote the summary of a child process, which filters the other tests out.
 pub fn cargo_test(output: &str) -> Tally {
     let is_summary = |line: &&str| line.starts_with("test result:") && line.contains(" 0 filtered");
+    rust_tests(output, output.lines().filter(is_summary))
+}
+
+/// Reads the output of one test binary, whose own summary comes last.
+pub fn one_binary(output: &str) -> Tally {
+    rust_tests(output, output.lines().rfind(|line| line.starts_with("test result:")).into_iter())
+}
+
+/// To its harness, a test that skips itself has passed. It prints a line that says otherwise.
+fn rust_tests<'a>(output: &str, summaries: impl Iterator<Item = &'a str>) -> Tally {
+    let skips = output.lines().filter_map(|l| l.strip_prefix("skipped test ")?.split(": ").next());
+    let skipped = skips.collect::<HashSet<_>>().len();
     let failed =
         output.lines().filter_map(|l| l.strip_prefix("test ")?.strip_suffix(" ... FAILED"));
     let mut failures: Vec<_> = failed.map(String::from).collect();
     failures.sort();
     failures.dedup();
-    Tally { failures, ..Tally::of_lines(output.lines().filter(is_summary)) }
+    let tally = Tally::of_lines(summaries);
+    let passed = tally.passed.saturating_sub(skipped);
+    Tally { passed, skipped: tally.skipped + skipped, failures, ..tally }
 }
 
 pub fn pytest(output: &str) -> Tally {
@@ -135,6 +150,8 @@ mod tests {
             test result: FAILED. 0 passed; 1 failed; 0 ignored; 0 measured; 5 filtered out\n\
             test result: FAILED. 5 passed; 1 failed; 0 ignored; 0 measured; 0 filtered out\n";
         assert_eq!(counts(cargo_test(cargo)), [8, 1, 1]);
+        let skips = "skipped test a::b: it needs c\n".repeat(2);
+        assert_eq!(counts(one_binary(&(skips + cargo))), [4, 1, 1]);
         let python = "7 passed here\n1 failed, 30 passed, 2 skipped, 4 warnings, 1 error in 3s\n";
         assert_eq!(counts(pytest(python)), [30, 2, 2]);
         let blas =

@@ -76,12 +76,11 @@ impl Counter {
 
 /// Runs the suite's tests of the C interface on the first device of `server`.
 fn api_suite(server: &str, skipped: &[&str]) {
-    // These need memory that the device shares with the host, or count this process's threads.
-    let local = ["::svm::", "::guest::", "native_kernel", "is_that_memory", "suggested_local"];
     let mut command = std::process::Command::new(env::current_exe().unwrap());
-    command.args(["api::", "--test-threads=2"]).env_remove("WEFT_TEST_ROLE");
-    command.args(local.iter().chain(skipped).flat_map(|name| ["--skip", name]));
-    let output = command.env("WEFT_REMOTE", server).env("WEFT_DEVICES", "remote").output().unwrap();
+    command.args(["devices::api::", "--test-threads=2"]).env_remove("WEFT_TEST_ROLE");
+    command.args(skipped.iter().flat_map(|name| ["--skip", name]));
+    let output =
+        command.env("WEFT_TEST_SERVER", server).env("WEFT_TEST_DEVICE", "remote").output().unwrap();
     let text = String::from_utf8_lossy(&output.stdout);
     assert!(output.status.success() && text.matches("... ok").count() >= 25, "{text}");
 }

@@ -1,7 +1,7 @@
 //! Against `weft serve`.
 
 use super::relay::Relay;
-use super::{Counter, api_suite, devices, kibibytes, scenarios};
+use super::{Counter, devices, kibibytes, scenarios};
 use std::process::Command;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
@@ -25,11 +25,6 @@ fn sessions(server: &Server) -> Vec<String> {
         fs::read_to_string(format!("/proc/{id}/status")).is_ok_and(|s| s.contains(&parent))
     };
     ids.filter_map(|id| id.into_string().ok()).filter(is_child).collect()
-}
-
-#[test]
-fn the_interface_tests_pass_on_a_server() {
-    api_suite(&Server::start(&[]).address.to_string(), &[]);
 }
 
 #[test]

@@ -28,6 +28,7 @@ fn create(cl: &Setup, flags: u64, shape: cl_image_desc, host: *mut c_void) -> Re
 #[test]
 fn creation_checks_formats_sizes_and_pitches() {
     let cl = setup();
+    require!(cl.claims(CL_DEVICE_IMAGE_SUPPORT));
     let flat = |format, size| status(cl.context.image(CL_MEM_OBJECT_IMAGE2D, format, size));
     assert_eq!(flat((CL_R, CL_UNORM_SHORT_565), [1; 3]), CL_INVALID_IMAGE_FORMAT_DESCRIPTOR);
     assert_eq!(flat((CL_RGB, CL_FLOAT), [1; 3]), CL_IMAGE_FORMAT_NOT_SUPPORTED);
@@ -46,6 +47,7 @@ fn creation_checks_formats_sizes_and_pitches() {
 #[test]
 fn pitched_host_memory_is_copied_wrapped_or_shared() {
     let cl = setup();
+    require!(cl.claims(CL_DEVICE_IMAGE_SUPPORT));
     let mut host = ramp(12);
     let shape = describe(CL_MEM_OBJECT_IMAGE2D, [2, 3, 0], 4);
     let buffer = cl.context.buffer_from(&host).unwrap();
@@ -64,6 +66,7 @@ fn pitched_host_memory_is_copied_wrapped_or_shared() {
 
 #[test]
 fn copies_pair_the_layers_of_a_1d_array_with_rows() {
+    require!(setup().claims(CL_DEVICE_IMAGE_SUPPORT));
     let Setup { context, queue, .. } = setup();
     let array = context.image(CL_MEM_OBJECT_IMAGE1D_ARRAY, BYTES, [3, 3, 1]).unwrap();
     let volume = context.image(CL_MEM_OBJECT_IMAGE3D, BYTES, [2, 2, 2]).unwrap();
@@ -84,6 +87,7 @@ fn copies_pair_the_layers_of_a_1d_array_with_rows() {
 
 #[test]
 fn a_fill_converts_its_colour_and_a_map_shows_it() {
+    require!(setup().claims(CL_DEVICE_IMAGE_SUPPORT));
     let Setup { context, queue, .. } = setup();
     let image = context.image(CL_MEM_OBJECT_IMAGE2D, (CL_BGRA, CL_UNORM_INT8), [3, 2, 1]).unwrap();
     queue.write_image(&image, &[0_u32; 6]).unwrap();

@@ -30,12 +30,16 @@ fn every_device_query_of_the_specification_is_answered() {
 
 #[test]
 fn devices_are_listed_by_type() {
-    let Setup { platform, .. } = setup();
+    let Setup { platform, device, .. } = setup();
+    let kind = |device: &weft_cl::Device| device.info::<u64>(CL_DEVICE_TYPE).unwrap();
+    let own = kind(&device) & !CL_DEVICE_TYPE_DEFAULT;
+    let alike = platform.devices().unwrap().iter().filter(|other| kind(other) & own != 0).count();
     let list = |types| {
         let mut count = 9;
         (code!(platform, clGetDeviceIDs(platform.raw(), types, 0, null_mut(), &mut count)), count)
     };
-    assert_eq!([list(CL_DEVICE_TYPE_CPU), list(CL_DEVICE_TYPE_DEFAULT)], [(CL_SUCCESS, 1); 2]);
+    assert_eq!(list(own), (CL_SUCCESS, alike as u32));
+    assert_eq!(list(CL_DEVICE_TYPE_DEFAULT), (CL_SUCCESS, 1));
     assert_eq!(list(CL_DEVICE_TYPE_ACCELERATOR), (CL_DEVICE_NOT_FOUND, 0));
     assert_eq!([list(0).0, list(1 << 20).0], [CL_INVALID_DEVICE_TYPE; 2]);
 }

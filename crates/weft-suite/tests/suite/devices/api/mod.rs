@@ -48,7 +48,7 @@ mod prelude {
     pub use std::ptr::{null, null_mut};
     pub use weft_cl::sys::*;
     pub use weft_cl::{Event, Mem, Object, Range};
-    pub use weft_suite::{Setup, setup};
+    pub use weft_suite::{Setup, require, setup};
 
     /// The error code of a result, or zero.
     pub fn status<T>(result: weft_cl::Result<T>) -> cl_int {

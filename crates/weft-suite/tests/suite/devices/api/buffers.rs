@@ -129,7 +129,8 @@ fn a_map_of_host_memory_is_that_memory() {
     );
     let inside = start.wrapping_byte_add(4);
     assert_eq!([map(CL_MAP_READ, 4, 4), map(CL_MAP_READ, 4, 8)], [Ok(inside); 2]);
-    assert_eq!((&host[..6], buffer.info(CL_MEM_MAP_COUNT)), (&[0, 7, 0, 0, 0, 7][..], Ok(2_u32)));
+    assert_eq!(host[5..13], [7, 0, 0, 0, 7, 0, 0, 0]);
+    assert_eq!((host[0], buffer.info(CL_MEM_MAP_COUNT)), (0, Ok(2_u32)));
     let unmap = |address| enqueue!(queue, clEnqueueUnmapMemObject(m, address));
     assert_eq!(
         [start, inside, inside, inside].map(unmap),
@@ -145,7 +146,9 @@ fn a_native_kernel_sees_its_buffers() {
         // SAFETY: the driver put the address of an eight-byte buffer there.
         unsafe { *(address as *mut usize) = value };
     }
-    let Setup { context, queue, .. } = setup();
+    let Setup { context, device, queue, .. } = setup();
+    let kinds: u64 = device.info(CL_DEVICE_EXECUTION_CAPABILITIES).unwrap();
+    require!(kinds & CL_EXEC_NATIVE_KERNEL != 0);
     let buffer = context.buffer(0, 8).unwrap();
     let block = [42, buffer.raw() as usize];
     let (list, mut place) = (buffer.raw(), input(&block[1]).cast_const());

@@ -6,7 +6,7 @@
 //! same bytes.
 
 use weft_cl::Range;
-use weft_suite::{Child, Rng, Setup, scratch, setup};
+use weft_suite::{Child, Rng, Setup, Target, scratch, setup, target};
 
 const PRELUDE: &str = "
     #define TEST(name) kernel void name(global uint *out, global const uint *in, int n)
@@ -64,7 +64,8 @@ fn cases(text: &str) -> Vec<Case<'_>> {
 fn judge(topic: &str, text: &str) {
     let cases = cases(text);
     assert_eq!(cases.len(), text.matches("\nTEST(").count());
-    if Child::role().is_some() {
+    // The modes and the verdicts are those of the vectoriser in this process.
+    if Child::role().is_some() || target() != Target::Cpu {
         let cl = setup();
         return cases.iter().for_each(|case| run(&cl, &format!("{PRELUDE}{text}"), case));
     }

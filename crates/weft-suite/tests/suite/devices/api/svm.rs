@@ -9,6 +9,7 @@ fn allocate(cl: &Setup, flags: u64, size: usize, alignment: u32) -> *mut c_void 
 #[test]
 fn allocation_honours_alignment_and_refuses_what_is_absent() {
     let cl = setup();
+    require!(cl.claims(CL_DEVICE_SVM_CAPABILITIES));
     let page = allocate(&cl, CL_MEM_READ_WRITE, 10, 4096);
     assert!(!page.is_null() && page.addr().is_multiple_of(4096));
     for (flags, size, alignment) in
@@ -21,6 +22,7 @@ fn allocation_honours_alignment_and_refuses_what_is_absent() {
 #[test]
 fn commands_check_their_ranges_and_a_buffer_can_share_the_memory() {
     let cl = setup();
+    require!(cl.claims(CL_DEVICE_SVM_CAPABILITIES));
     let shared = allocate(&cl, 0, 8, 0);
     let (middle, ones) = (shared.wrapping_byte_add(4), [1_u8; 16]);
     let copy = |to, from, size| enqueue!(cl.queue, clEnqueueSVMMemcpy(CL_TRUE, to, from, size));
@@ -43,6 +45,7 @@ fn commands_check_their_ranges_and_a_buffer_can_share_the_memory() {
 #[test]
 fn a_kernel_follows_stored_pointers_until_they_are_freed() {
     let cl = setup();
+    require!(cl.claims(CL_DEVICE_SVM_CAPABILITIES));
     let source = "kernel void k(global ulong *link, global int *value) {
         *value = 1; *(global int *)*link = 2; value[1] = *value; }";
     let kernel = cl.kernel(source, "", "k");

@@ -1,0 +1,108 @@
+//! The device under test, which `WEFT_TEST_DEVICE` chooses for the whole process.
+
+use crate::{Child, built, scratch, server};
+use std::io::{self, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::{env, fs, thread};
+
+/// How a line starts that tells of a skipped test. `cargo xtask test` counts them.
+pub(crate) const SKIPPED: &str = "skipped test ";
+
+/// The device under test.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    /// `cpu`, the default.
+    Cpu,
+    /// `cuda`: the first GPU.
+    Cuda,
+    /// `remote`: the CPU device of a server on loopback, or the first of `WEFT_TEST_SERVER`.
+    Remote,
+    /// `remote-cuda`: the first GPU of a server on loopback.
+    RemoteCuda,
+    /// `passthrough`: a server's view of the driver `WEFT_TEST_FOREIGN`, or else of Weft's own.
+    Passthrough,
+}
+
+/// The device under test.
+pub fn target() -> Target {
+    match env::var("WEFT_TEST_DEVICE").as_deref() {
+        Err(_) | Ok("" | "cpu") => Target::Cpu,
+        Ok("cuda") => Target::Cuda,
+        Ok("remote") => Target::Remote,
+        Ok("remote-cuda") => Target::RemoteCuda,
+        Ok("passthrough") => Target::Passthrough,
+        Ok(_) => panic!("WEFT_TEST_DEVICE is cpu, cuda, remote, remote-cuda or passthrough"),
+    }
+}
+
+/// Ends the calling test, and counts it as skipped, unless the device claims a capability:
+/// `require!(cl.has_extension("cl_khr_fp16"))`.
+#[macro_export]
+macro_rules! require {
+    ($claim:expr) => {
+        if !$claim {
+            return $crate::skip(stringify!($claim));
+        }
+    };
+}
+
+/// Reports that the calling test does not run, for want of `what`.
+pub fn skip(what: &str) {
+    let thread = thread::current();
+    report(&format!("{SKIPPED}{}: it needs {what}", thread.name().unwrap_or_default()));
+}
+
+/// Prints a line past the harness, which hides what a passing test prints.
+pub(crate) fn report(line: &str) {
+    io::stdout().write_all(format!("\n{line}\n").as_bytes()).expect("the output is open");
+}
+
+/// Runs before `main`: there is one thread, so the environment can be changed, and a server that
+/// is tied to that thread lasts as long as the process.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static PREPARE: extern "C" fn() = prepare;
+
+extern "C" fn prepare() {
+    // SAFETY: as above.
+    let set = |name: &str, value: &str| unsafe { env::set_var(name, value) };
+    if Child::role().is_some() {
+        return;
+    }
+    if env::var_os("WEFT_CACHE_DIR").is_none() {
+        set("WEFT_CACHE_DIR", &built("kernel-cache").to_string_lossy());
+    }
+    match target() {
+        Target::Cpu => {}
+        Target::Cuda => set("WEFT_DEVICES", "cuda"),
+        served => {
+            set("WEFT_REMOTE", &env::var("WEFT_TEST_SERVER").unwrap_or_else(|_| serve(served)));
+            set("WEFT_DEVICES", "remote");
+        }
+    }
+}
+
+/// Starts the server of a target, and gives its address.
+fn serve(target: Target) -> String {
+    let mut command = Command::new(built("weft"));
+    command.args(["serve", "--listen", "127.0.0.1:0"]).env_remove("WEFT_REMOTE");
+    command.env("WEFT_DEVICES", if target == Target::RemoteCuda { "cuda" } else { "cpu" });
+    if target == Target::Passthrough {
+        let driver = env::var_os("WEFT_TEST_FOREIGN").unwrap_or(built("libweft.so").into());
+        command.arg("--platform").arg(driver);
+    }
+    let path = scratch(&format!("server-{target:?}").to_lowercase()).join("log");
+    let log = fs::File::create(&path).expect("the server's log can be made");
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log);
+    // SAFETY: `prctl` may be called between `fork` and `exec`.
+    unsafe {
+        command.pre_exec(|| {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            Ok(())
+        })
+    };
+    let address = server::address(&mut command.spawn().expect("the server starts"));
+    let log = || fs::read_to_string(&path).unwrap_or_default();
+    address.unwrap_or_else(|| panic!("the server did not start: {}", log())).to_string()
+}

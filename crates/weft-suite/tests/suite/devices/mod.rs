@@ -1,0 +1,7 @@
+//! What every device must do. These tests run on the device that `WEFT_TEST_DEVICE` names, and
+//! skip with `require!` what that device does not claim.
+
+mod api;
+mod builtins;
+mod kernels;
+mod language;
