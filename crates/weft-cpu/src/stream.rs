@@ -38,7 +38,7 @@ fn is_quick(command: &Command) -> bool {
         Command::Marker => true,
         Command::Copy { extent, .. } | Command::Fill { extent, .. } => transfer::is_quick(*extent),
         Command::Launch(launch) => launch::is_quick(launch),
-        Command::Call(_) => false,
+        Command::Call(_) | Command::Replay(_) => false,
     }
 }
 
@@ -52,5 +52,6 @@ pub(crate) fn execute(pool: &Pool, command: Command) -> Outcome {
             function();
             Ok(())
         }
+        Command::Replay(_) => Err(DeviceError::Failed("the CPU device records nothing".into())),
     }
 }

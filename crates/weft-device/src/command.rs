@@ -1,6 +1,6 @@
 //! What a device is asked to do. A command owns everything it needs, except host memory.
 
-use crate::{Kernel, Storage};
+use crate::{Kernel, Recording, Storage};
 use std::ops::Range;
 use std::sync::Arc;
 use weft_kernel::image::{ImageFormat, Sampler};
@@ -33,6 +33,8 @@ pub enum Command {
     Launch(Launch),
     /// Calls the application's code on a host thread, with no lock held.
     Call(Box<dyn FnOnce() + Send>),
+    /// Runs what [`crate::Device::record`] made. A device that records nothing never gets this.
+    Replay(Arc<dyn Recording>),
 }
 
 /// The corner of a box of bytes. Byte (x, y, z) lies
@@ -103,6 +105,7 @@ impl HostPtr {
 
 /// A kernel with a snapshot of its arguments. The device generates code when it first meets a
 /// kind of launch, and fails the task with a message if it cannot.
+#[derive(Clone)]
 pub struct Launch {
     /// The kernel.
     pub kernel: Arc<dyn Kernel>,

@@ -9,10 +9,12 @@
 
 mod command;
 mod info;
+mod replay;
 mod task;
 
 pub use command::{Arg, Base, Command, HostPtr, Launch, Place, Region};
 pub use info::{DeviceInfo, DeviceKind, Foreign, ImageLimits, VectorWidths};
+pub use replay::Recording;
 pub use task::{Completion, Outcome, Progress, Task, Ticket};
 
 use std::any::Any;
@@ -61,6 +63,12 @@ pub trait Device: Send + Sync {
     /// this device's, at the same offset. If not, the bytes pass through the host.
     fn reaches(&self, _storage: &dyn Storage) -> bool {
         false
+    }
+
+    /// Prepares copies, fills and launches that will run many times, as [`Command::Replay`].
+    /// With nothing, each replay submits them as ordinary tasks.
+    fn record(&self, _commands: &[Command]) -> Option<Arc<dyn Recording>> {
+        None
     }
 }
 

@@ -118,6 +118,7 @@ impl Runner {
             }
             Command::Launch(launch) => self.launch(launch).map_err(failure),
             Command::Call(_) => Err(unsupported("native kernels")),
+            Command::Replay(_) => Err(unsupported("recordings")),
         }
     }
 }

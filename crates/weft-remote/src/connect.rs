@@ -75,7 +75,7 @@ impl Route {
         let mut link = self.dial(&self.addresses)?;
         let (dialect, welcome) = greet(&mut link, Session::default(), Some(0))?;
         if let Some(Additions { version, .. }) = welcome.additions {
-            if version != VERSION {
+            if !(1..=VERSION).contains(&version) {
                 return Err(violation("it chose a version of the protocol that was not offered"));
             }
             weft_transport::watch(link.socket(), SILENCE)?;
@@ -156,6 +156,11 @@ fn explain(error: io::Error) -> io::Error {
 }
 
 impl Opened {
+    /// The version of Weft's additions, or zero for a stock server.
+    pub(crate) fn version(&self) -> u32 {
+        self.welcome.additions.map_or(0, |additions| additions.version)
+    }
+
     /// Sends a request and waits for its answer. A Weft session cannot be started after this.
     pub(crate) fn ask(&mut self, request: Request) -> io::Result<Answer> {
         let (id, last) = (request.id, self.links.len() - 1);

@@ -45,7 +45,7 @@ pub(crate) fn script(queue: &Arc<Object>, command: &Command) -> Script {
         Command::Copy { from, to, extent } => script.copy(from, to, *extent),
         Command::Fill { to, extent, pattern } => script.fill(to, *extent, pattern),
         Command::Launch(launch) => script.launch(launch),
-        Command::Call(_) => Err(unfit()),
+        Command::Call(_) | Command::Replay(_) => Err(unfit()),
     };
     let fetches = matches!(script.steps[..], [Step { command: Wire::Fetch(_), .. }]);
     let own = &script.objects[..script.objects.len() - usize::from(fetches)];

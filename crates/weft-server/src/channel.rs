@@ -16,6 +16,8 @@ const SMALL: usize = 16 << 10;
 /// `UnixStream`, since only reads, writes and time limits are needed.
 pub(crate) struct Channel {
     pub(crate) dialect: Dialect,
+    /// The version of Weft's additions, or zero for a stock client.
+    pub(crate) version: u32,
     /// How long a client may stall within a message, or stay away after a cut.
     patience: Duration,
     /// The bytes taken from connections. It is held during a read.
@@ -33,9 +35,9 @@ struct State {
 }
 
 impl Channel {
-    pub(crate) fn new(dialect: Dialect, patience: Duration) -> Arc<Self> {
+    pub(crate) fn new(dialect: Dialect, version: u32, patience: Duration) -> Arc<Self> {
         let (received, writing, state, connected) = Default::default();
-        Arc::new(Self { dialect, patience, received, writing, state, connected })
+        Arc::new(Self { dialect, version, patience, received, writing, state, connected })
     }
 
     /// Takes a connection in place of any other. The client has the stream up to `position`, and

@@ -26,8 +26,9 @@ pub use request::{Body, Request, Session};
 
 use std::{fmt, io};
 
-/// The newest version of Weft's additions.
-pub const VERSION: u32 = 1;
+/// The newest version of Weft's additions. A version only appends variants to the messages of the
+/// one before, and they are sent only in a session that has agreed on it.
+pub const VERSION: u32 = 2;
 
 /// The port of the command socket. The bulk socket's is the next, and the peers' the one after.
 pub const DEFAULT_PORT: u16 = 10998;

@@ -44,6 +44,8 @@ const BATCH: u64 = 4096;
 pub(crate) struct Session {
     shared: Arc<Shared>,
     dialect: Dialect,
+    /// The version of Weft's additions, or zero for a stock server.
+    pub(crate) version: u32,
     objects: AtomicU32,
     pub(crate) contact: Contact,
     pub(crate) peers: Peers,
@@ -64,6 +66,7 @@ struct Shared {
 impl Session {
     pub(crate) fn start(opened: Opened, route: Route, log: Log) -> io::Result<Arc<Self>> {
         let (dialect, contact) = (opened.dialect, route.contact(&opened.welcome));
+        let version = opened.version();
         let ledger =
             Mutex::new(Ledger::new(dialect, opened.welcome.session, route.remote.to_string()));
         let connection = Mutex::new(Some(Connection::new(opened, route, log)?));
@@ -80,6 +83,7 @@ impl Session {
         Ok(Arc::new(Self {
             shared,
             dialect,
+            version,
             objects: AtomicU32::new(1),
             contact,
             peers: Peers::default(),

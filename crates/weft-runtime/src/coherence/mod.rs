@@ -59,7 +59,7 @@ fn bind(command: &mut Command, site: Site) -> Outcome {
             Arg::Pointer { region, .. } | Arg::Image { region, .. } => swap(&mut region.storage),
             _ => Ok(()),
         }),
-        Command::Marker | Command::Call(_) => Ok(()),
+        Command::Marker | Command::Call(_) | Command::Replay(_) => Ok(()),
     }
 }
 

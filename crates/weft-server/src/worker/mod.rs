@@ -59,7 +59,9 @@ fn run() -> io::Result<()> {
     };
     let Body::Hello(hello) = &first.body else { return Err(out_of_turn()) };
     let stock = if terms.pocl_72 { Dialect::Pocl72 } else { Dialect::Pocl71 };
-    let main = Channel::new(hello.additions.map_or(stock, |_| Dialect::Weft), terms.timeout);
+    let version = hello.additions.map_or(0, |offer| offer.version.min(VERSION));
+    let main =
+        Channel::new(if version == 0 { stock } else { Dialect::Weft }, version, terms.timeout);
     let printer = hello.additions.map(|_| Printer::capture(main.clone())).transpose()?;
     let replies = Arc::new(Replies::new(main.clone(), printer, terms.hold));
     let (dialled, links) = channel();
@@ -166,7 +168,7 @@ impl Worker {
             Body::Hello(hello @ Hello { command_socket: false, additions: None, .. })
                 if replies.is_stock() && replies.bulk.get().is_none() =>
             {
-                let bulk = Channel::new(replies.main.dialect, self.terms.timeout);
+                let bulk = Channel::new(replies.main.dialect, 0, self.terms.timeout);
                 self.welcome(replies.bulk.get_or_init(|| bulk.clone()), request, hello, socket)?;
                 self.serve(bulk);
                 Ok(())
@@ -184,8 +186,7 @@ impl Worker {
     ) -> io::Result<()> {
         let position = hello.additions.map_or(0, |offer| offer.received);
         channel.attach(socket, position, |socket, received| {
-            let accept =
-                |offer: Additions| Additions { version: offer.version.min(VERSION), received };
+            let accept = |_| Additions { version: channel.version, received };
             let welcome = Welcome {
                 session: self.credentials,
                 peer_port: if hello.command_socket { self.terms.peer_port } else { 0 },

@@ -98,6 +98,7 @@ fn a_required_group_size_is_enforced_and_is_the_default() {
 fn the_suggested_local_size_is_the_one_used() {
     type Suggest = extern "C" fn(cl_command_queue, cl_kernel, u32, usize, &usize, &mut u64) -> i32;
     let cl = setup();
+    require!(cl.has_extension("cl_khr_suggested_local_work_size"));
     let name = c"clGetKernelSuggestedLocalWorkSizeKHR".as_ptr();
     let address =
         code!(cl.platform, clGetExtensionFunctionAddressForPlatform(cl.platform.raw(), name));
