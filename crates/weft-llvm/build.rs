@@ -5,8 +5,8 @@ use std::process::Command;
 
 const CLANG: &str = "CodeGen Frontend Driver Options Serialization Parse Sema APINotes Analysis \
                      AnalysisLifetimeSafety ASTMatchers AST Edit Lex Basic Support";
-const COMPONENTS: &str = "native passes lto dtlto option coverage frontenddriver frontendhlsl \
-                          frontendopenmp windowsdriver debuginfodwarf irreader";
+const COMPONENTS: &str = "native nvptx passes lto dtlto option coverage frontenddriver \
+                          frontendhlsl frontendopenmp windowsdriver debuginfodwarf irreader";
 
 fn main() {
     println!("cargo::rerun-if-env-changed=LLVM_SYS_221_PREFIX");
@@ -17,7 +17,7 @@ fn main() {
     let mut shim = cc::Build::new();
     shim.cpp(true).std("c++17").opt_level(0).debug(false).flag("-fno-exceptions");
     shim.flag("-isystem").flag(prefix.join("include"));
-    for file in ["shim/clang.cpp", "shim/llvm.cpp", "shim/targets.cpp"] {
+    for file in ["shim/clang.cpp", "shim/llvm.cpp", "shim/retype.cpp", "shim/targets.cpp"] {
         println!("cargo::rerun-if-changed={file}");
         shim.file(file);
     }

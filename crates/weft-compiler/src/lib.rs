@@ -5,11 +5,15 @@
 #![forbid(unsafe_code)]
 
 mod analysis;
+mod checkpoint;
 mod cpu;
 mod emit;
 mod front;
+mod inline;
+mod library;
 mod provided;
 mod reach;
+mod unset;
 mod vectorise;
 
 use weft_kernel::protocol::{Reply, Request};

@@ -3,7 +3,6 @@
 #include <lld/Common/Driver.h>
 #include <llvm-c/Core.h>
 #include <llvm/ADT/MapVector.h>
-#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Operator.h>
@@ -17,28 +16,6 @@ LLD_HAS_DRIVER(elf)
 
 using namespace llvm;
 
-namespace {
-
-// Maps OpenCL's opaque types (images, samplers, events) to pointers.
-struct OpaqueToPointer : ValueMapTypeRemapper {
-  Type *remapType(Type *type) override {
-    if (type->isTargetExtTy())
-      return PointerType::get(type->getContext(), 0);
-    SmallVector<Type *> parts;
-    for (Type *part : type->subtypes())
-      parts.push_back(remapType(part));
-    if (ArrayRef(parts) == type->subtypes())
-      return type;
-    if (auto *function = dyn_cast<FunctionType>(type))
-      return FunctionType::get(parts[0], ArrayRef(parts).drop_front(), function->isVarArg());
-    if (auto *record = dyn_cast<StructType>(type))
-      return StructType::get(type->getContext(), parts, record->isPacked());
-    return ArrayType::get(parts[0], type->getArrayNumElements());
-  }
-};
-
-} // namespace
-
 extern "C" {
 
 typedef void (*WeftSink)(void *state, const char *bytes, size_t length);
@@ -47,37 +24,15 @@ typedef void (*WeftTermSink)(void *state, LLVMValueRef index, int64_t scale);
 void weft_initialise_target() {
   InitializeNativeTarget();
   InitializeNativeTargetAsmPrinter();
+  LLVMInitializeNVPTXTargetInfo();
+  LLVMInitializeNVPTXTarget();
+  LLVMInitializeNVPTXTargetMC();
+  LLVMInitializeNVPTXAsmPrinter();
 }
 
 bool weft_link_needed(LLVMModuleRef into, LLVMModuleRef from) {
   return !Linker::linkModules(*unwrap(into), std::unique_ptr<Module>(unwrap(from)),
                               Linker::LinkOnlyNeeded);
-}
-
-void weft_lower_opaque_types(LLVMModuleRef reference) {
-  Module &module = *unwrap(reference);
-  OpaqueToPointer types;
-  ValueToValueMapTy values;
-  SmallVector<Function *> replaced;
-  for (Function &function : module)
-    if (types.remapType(function.getFunctionType()) != function.getFunctionType())
-      replaced.push_back(&function);
-  for (Function *old : replaced) {
-    auto *type = cast<FunctionType>(types.remapType(old->getFunctionType()));
-    Function *fresh = Function::Create(type, old->getLinkage(), "", module);
-    fresh->copyAttributesFrom(old);
-    fresh->takeName(old);
-    fresh->splice(fresh->begin(), old);
-    for (auto [from, to] : zip(old->args(), fresh->args()))
-      values[&from] = &to;
-    old->replaceAllUsesWith(fresh);
-  }
-  ValueMapper mapper(values, RF_IgnoreMissingLocals | RF_NoModuleLevelChanges, &types);
-  for (Function &function : module)
-    for (Instruction &instruction : instructions(function))
-      mapper.remapInstruction(instruction);
-  for (Function *old : replaced)
-    old->eraseFromParent();
 }
 
 void weft_expand_constant_users(LLVMValueRef constant) {

@@ -6,7 +6,7 @@ use crate::{Block, Function, Op, Predicate, Type, Value};
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 
-pub struct Builder(LLVMBuilderRef);
+pub struct Builder(pub(crate) LLVMBuilderRef);
 
 impl Drop for Builder {
     fn drop(&mut self) {

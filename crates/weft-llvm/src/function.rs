@@ -22,7 +22,7 @@ pub enum Place {
 }
 
 impl Place {
-    fn index(self) -> u32 {
+    pub(crate) fn index(self) -> u32 {
         match self {
             Self::Function => LLVMAttributeFunctionIndex,
             Self::Param(index) => index as u32 + 1,

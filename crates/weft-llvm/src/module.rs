@@ -108,8 +108,9 @@ impl Module {
         Function(Value(ffi!(LLVMGetIntrinsicDeclaration(self.0, id, list, types.len()))))
     }
 
-    /// Turns images, samplers and events into private pointers. Function handles do not survive.
-    pub fn lower_opaque_types(&self) {
-        ffi!(shim::weft_lower_opaque_types(self.0));
+    /// Turns images, samplers and events into private pointers, and renumbers address space `n` as
+    /// `spaces[n]` if there is one. Handles of functions and variables do not survive.
+    pub fn retype(&self, spaces: &[u32]) {
+        ffi!(shim::weft_retype(self.0, spaces.as_ptr(), spaces.len()));
     }
 }

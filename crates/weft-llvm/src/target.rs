@@ -1,4 +1,4 @@
-//! The host's back end: running passes, emitting objects and linking them.
+//! Back ends: running passes and emitting code.
 
 use crate::context::take_errors;
 use crate::module::take_buffer;
@@ -21,7 +21,7 @@ pub enum Effort {
     Full,
 }
 
-/// A code generator for this machine's CPU.
+/// A code generator for one processor.
 pub struct Machine {
     raw: LLVMTargetMachineRef,
     triple: CString,
@@ -37,9 +37,13 @@ impl Drop for Machine {
 impl Machine {
     /// The host's CPU, with `extra` features after its own.
     pub fn host(extra: &str, effort: Effort) -> Result<Self, String> {
-        let triple = c_string(take_message(ffi!(LLVMGetDefaultTargetTriple())));
-        let cpu = c_string(take_message(ffi!(LLVMGetHostCPUName())));
-        let features = take_message(ffi!(LLVMGetHostCPUFeatures())) + extra;
+        let triple = take_message(ffi!(LLVMGetDefaultTargetTriple()));
+        let cpu = take_message(ffi!(LLVMGetHostCPUName()));
+        Self::new(&triple, &cpu, take_message(ffi!(LLVMGetHostCPUFeatures())) + extra, effort)
+    }
+
+    pub fn new(triple: &str, cpu: &str, features: String, effort: Effort) -> Result<Self, String> {
+        let (triple, cpu) = (c_string(triple), c_string(cpu));
         let (mut target, mut message) = (null_mut(), null_mut());
         if ffi!(LLVMGetTargetFromTriple(triple.as_ptr(), &mut target, &mut message)) != 0 {
             return Err(take_message(message));
@@ -87,8 +91,15 @@ impl Machine {
 
     /// A relocatable object.
     pub fn emit(&self, module: &Module) -> Result<Vec<u8>, String> {
+        self.emit_as(module, LLVMCodeGenFileType::LLVMObjectFile)
+    }
+
+    pub fn emit_assembly(&self, module: &Module) -> Result<Vec<u8>, String> {
+        self.emit_as(module, LLVMCodeGenFileType::LLVMAssemblyFile)
+    }
+
+    fn emit_as(&self, module: &Module, kind: LLVMCodeGenFileType) -> Result<Vec<u8>, String> {
         let (mut message, mut buffer) = (null_mut(), null_mut());
-        let kind = LLVMCodeGenFileType::LLVMObjectFile;
         let (raw, module) = (self.raw, module.0);
         if ffi!(LLVMTargetMachineEmitToMemoryBuffer(raw, module, kind, &mut message, &mut buffer))
             != 0

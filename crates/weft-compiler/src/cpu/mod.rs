@@ -6,9 +6,7 @@ mod cost;
 mod division;
 mod driver;
 mod entry;
-mod inline;
 mod item;
-mod library;
 mod lower;
 mod normal;
 mod object;
@@ -20,10 +18,9 @@ mod private;
 mod regions;
 mod saved;
 mod steps;
-mod unset;
 
-use crate::front;
 use crate::vectorise::Simd;
+use crate::{front, inline, library};
 use item::Item;
 use weft_kernel::protocol::{Bitcode, Reply};
 use weft_kernel::signature::KernelInfo;
@@ -47,9 +44,11 @@ pub fn generate(program: &Bitcode, variant: &Variant) -> Result<Reply, String> {
     let (machine, simd) = host()?;
     let job = Job { info: front::kernel_info(kernel)?, variant, machine, simd };
 
-    let kernel = library::isolate(&job, &module, kernel)?;
+    library::isolate(&job.machine, &module, kernel);
+    module.functions().into_iter().for_each(division::guard);
+    let kernel = library::link(&job.machine, &module, &[])?;
     let item = Item::around(&job, kernel)?;
-    inline::flatten(&job, &module, item.function);
+    inline::flatten(&job.machine, &module, item.function);
     lower::provided_calls(&job, &item);
     job.machine.run(&module, passes::SCALAR);
     job.checkpoint(&module, "scalar")?;
@@ -90,15 +89,7 @@ fn host() -> Result<(Machine, Simd), String> {
 }
 
 impl Job<'_> {
-    /// Verifies the IR between steps, so that a fault of ours is a message and never wrong code.
-    /// With `WEFT_DUMP_IR` naming a folder, the IR is also written there.
     fn checkpoint(&self, module: &Module, step: &str) -> Result<(), String> {
-        let name = &self.info.name;
-        if let Some(folder) = std::env::var_os("WEFT_DUMP_IR") {
-            let path = std::path::Path::new(&folder).join(format!("{name}.{step}.ll"));
-            std::fs::write(&path, module.to_string())
-                .map_err(|error| format!("error: cannot write {}: {error}\n", path.display()))?;
-        }
-        module.verify().map_err(|fault| format!("internal error in '{name}' ({step}): {fault}"))
+        crate::checkpoint::verify(module, &self.info.name, step)
     }
 }

@@ -5,7 +5,7 @@ use crate::provided::space;
 use weft_llvm::{Builder, Function, Module, Op, Place, Value};
 
 pub fn finish(job: &Job<'_>, module: &Module, driver: Function) -> Result<Vec<u8>, String> {
-    job.machine.run(module, passes::INLINE);
+    job.machine.run(module, crate::inline::INLINE);
     driver.instructions().into_iter().for_each(unlock_local_atomic);
     job.machine.run_on(driver, passes::DRIVER);
     driver.instructions().into_iter().for_each(scalarise_single_store);

@@ -5,11 +5,6 @@
 pub const LLVM_OPTIONS: &[&str] =
     &["-unroll-threshold=900", "-unroll-allow-peeling=false", "-instcombine-code-sinking=false"];
 
-/// Shrinks each function before it is inlined.
-pub const TIDY: &str = "globaldce,function(sroa<modify-cfg>,early-cse,simplifycfg)";
-
-pub const INLINE: &str = "always-inline,globaldce";
-
 /// Optimises one work-item. Nothing here threads jumps or widens 32-bit
 /// counters, as both would hide structure from the vectoriser.
 pub const SCALAR: &str = "globaldce,function(\

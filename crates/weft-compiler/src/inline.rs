@@ -1,10 +1,15 @@
 //! Inlines a kernel's calls into its work-item function.
 
-use super::{Job, passes};
 use crate::provided::{Provided, space};
 use crate::reach::{self, Reach};
 use rustc_hash::FxHashMap;
-use weft_llvm::{Function, Module, Place, Value};
+use weft_llvm::{Function, Machine, Module, Place, Value};
+
+/// Shrinks each function before it is inlined.
+const TIDY: &str = "globaldce,function(sroa<modify-cfg>,early-cse,simplifycfg)";
+
+/// Inlines what is marked for it.
+pub const INLINE: &str = "always-inline,globaldce";
 
 /// Past this many instructions, functions that are called from several places stay calls.
 const MAX_INLINED: u64 = 40_000;
@@ -15,8 +20,8 @@ const WORTH_A_CALL: u64 = 300;
 /// The most private memory that a function may keep on the stack.
 const MAX_FRAME_BYTES: u64 = 16 << 10;
 
-pub fn flatten(job: &Job<'_>, module: &Module, item: Function) {
-    job.machine.run(module, passes::TIDY);
+pub fn flatten(machine: &Machine, module: &Module, item: Function) {
+    machine.run(module, TIDY);
     let callees_first = Reach::of(item).map_or_else(|_| Vec::new(), |reach| reach.functions);
     let defined: Vec<Function> = callees_first.into_iter().filter(|f| f.is_defined()).collect();
     let too_large = survey(&defined, false)[&item].size > MAX_INLINED;
@@ -29,7 +34,7 @@ pub fn flatten(job: &Job<'_>, module: &Module, item: Function) {
         function.remove_attribute(Place::Function, remove);
         function.add_attribute(Place::Function, add);
     }
-    job.machine.run(module, passes::INLINE);
+    machine.run(module, INLINE);
     // Until here any call could hide a barrier. Those that are left cannot.
     for function in module.functions().into_iter().filter(|function| function.is_defined()) {
         function.remove_attribute(Place::Function, "convergent");

@@ -1,12 +1,13 @@
 //! Reduces a program to one kernel, links the built-ins that it calls, and retargets it.
 
-use super::{Job, division, unset};
+use crate::unset;
 use weft_builtins::Chunk;
-use weft_llvm::{Function, Module, Place};
+use weft_llvm::{Function, Machine, Module, Place};
 
 const KERNEL: &str = "weft.kernel";
 
-pub fn isolate(job: &Job<'_>, module: &Module, kernel: Function) -> Result<Function, String> {
+/// Leaves only `kernel` and what it uses.
+pub fn isolate(machine: &Machine, module: &Module, kernel: Function) {
     // A program's own `memset` or `sin` must not stand in for the library's.
     for function in module.functions().into_iter().filter(|function| function.is_defined()) {
         if function != kernel {
@@ -16,16 +17,20 @@ pub fn isolate(job: &Job<'_>, module: &Module, kernel: Function) -> Result<Funct
     }
     kernel.value().set_name(KERNEL);
     internalise_variables(module);
-    job.machine.run(module, "globaldce");
+    machine.run(module, "globaldce");
     for function in module.functions() {
-        division::guard(function);
         unset::clear(function);
         function.remove_attribute(Place::Function, "noinline");
     }
+}
+
+/// Adds the built-ins, renumbers the address spaces as [`Module::retype`] does, and gives the
+/// kernel that was isolated.
+pub fn link(machine: &Machine, module: &Module, spaces: &[u32]) -> Result<Function, String> {
     link_built_ins(module)?;
     internalise_variables(module);
-    module.lower_opaque_types();
-    job.machine.adopt(module);
+    module.retype(spaces);
+    machine.adopt(module);
     module.functions().into_iter().filter(|f| !f.is_intrinsic()).for_each(neutralise);
     module.function(KERNEL).ok_or_else(|| "internal error: the kernel is lost\n".into())
 }
@@ -45,7 +50,7 @@ fn link_built_ins(module: &Module) -> Result<(), String> {
     Ok(())
 }
 
-/// Drops what means nothing on a CPU, and promises that programs break: `restrict` is given to
+/// Drops SPIR's conventions, and promises that programs break: `restrict` is given to
 /// arguments that overlap, and says nothing of what other work-items do at a barrier. What really
 /// overlaps is known at launch.
 fn neutralise(function: Function) {

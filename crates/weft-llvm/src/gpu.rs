@@ -1,0 +1,146 @@
+//! What only code for a GPU needs: kernels, scoped atomics and inline assembly.
+
+use crate::context::current;
+use crate::function::attribute_kind;
+use crate::shim::{UNNAMED, c_string};
+use crate::{Block, Builder, Function, Module, Op, Place, Type, Value};
+use llvm_sys::LLVMAtomicOrdering::*;
+use llvm_sys::core::*;
+use llvm_sys::{LLVMAtomicOrdering, LLVMCallConv, LLVMInlineAsmDialect};
+
+/// What an atomic operation or a fence orders.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    Relaxed,
+    /// Acquire, release or both.
+    Paired,
+    Sequential,
+}
+
+impl Order {
+    fn raw(self) -> LLVMAtomicOrdering {
+        match self {
+            Self::Relaxed => LLVMAtomicOrderingMonotonic,
+            Self::Paired => LLVMAtomicOrderingAcquireRelease,
+            Self::Sequential => LLVMAtomicOrderingSequentiallyConsistent,
+        }
+    }
+}
+
+fn scope_id(name: &str) -> u32 {
+    ffi!(LLVMGetSyncScopeID(current(), name.as_ptr().cast(), name.len()))
+}
+
+impl Value {
+    /// The order of an atomic operation or a fence.
+    pub fn order(self) -> Order {
+        let raw = match self.op() {
+            Op::CmpXchg => ffi!(LLVMGetCmpXchgSuccessOrdering(self.0)),
+            _ => ffi!(LLVMGetOrdering(self.0)),
+        };
+        match raw {
+            LLVMAtomicOrderingSequentiallyConsistent => Order::Sequential,
+            LLVMAtomicOrderingAcquire
+            | LLVMAtomicOrderingRelease
+            | LLVMAtomicOrderingAcquireRelease => Order::Paired,
+            _ => Order::Relaxed,
+        }
+    }
+
+    /// Makes an atomic operation order nothing but its own object.
+    pub fn relax(self) {
+        if self.op() == Op::CmpXchg {
+            ffi!(LLVMSetCmpXchgSuccessOrdering(self.0, Order::Relaxed.raw()));
+            ffi!(LLVMSetCmpXchgFailureOrdering(self.0, Order::Relaxed.raw()));
+        } else {
+            ffi!(LLVMSetOrdering(self.0, Order::Relaxed.raw()));
+        }
+    }
+
+    /// Limits an atomic operation or a fence to the observers that the target calls `name`.
+    pub fn set_scope(self, name: &str) {
+        ffi!(LLVMSetAtomicSyncScopeID(self.0, scope_id(name)));
+    }
+
+    /// Whether a call or its callee has a function attribute.
+    pub fn call_has(self, name: &str) -> bool {
+        let (place, kind) = (Place::Function.index(), attribute_kind(name));
+        !ffi!(LLVMGetCallSiteEnumAttribute(self.0, place, kind)).is_null()
+            || self.callee().is_some_and(|callee| callee.has_attribute(Place::Function, name))
+    }
+
+    /// Whether a call's result may be approximate.
+    pub fn may_approximate(self) -> bool {
+        ffi!(LLVMCanValueUseFastMathFlags(self.0)) != 0
+            && ffi!(LLVMGetFastMathFlags(self.0)) & llvm_sys::LLVMFastMathApproxFunc != 0
+    }
+
+    /// The instruction after this one, which is no terminator.
+    pub fn next(self) -> Self {
+        Self(ffi!(LLVMGetNextInstruction(self.0)))
+    }
+
+    /// The block that an operand of a terminator stands for.
+    pub fn as_block(self) -> Option<Block> {
+        (ffi!(LLVMValueIsBasicBlock(self.0)) != 0)
+            .then(|| Block(ffi!(LLVMValueAsBasicBlock(self.0))))
+    }
+}
+
+impl Block {
+    /// This block as an operand.
+    pub fn value(self) -> Value {
+        Value(ffi!(LLVMBasicBlockAsValue(self.0)))
+    }
+}
+
+impl Function {
+    pub fn make_ptx_kernel(self) {
+        ffi!(LLVMSetFunctionCallConv(self.0.0, LLVMCallConv::LLVMPTXKernelCallConv as u32));
+    }
+
+    /// Makes a pointer parameter pass a copy of the `ty` that it points to.
+    pub fn pass_by_value(self, param: usize, ty: Type) {
+        let attribute = ffi!(LLVMCreateTypeAttribute(current(), attribute_kind("byval"), ty.0));
+        ffi!(LLVMAddAttributeAtIndex(self.0.0, Place::Param(param).index(), attribute));
+    }
+}
+
+impl Module {
+    /// Declares a variable in an address space.
+    pub fn declare_variable(&self, name: &str, ty: Type, space: u32) -> Value {
+        Value(ffi!(LLVMAddGlobalInAddressSpace(self.0, ty.0, c_string(name).as_ptr(), space)))
+    }
+}
+
+impl Value {
+    /// Turns a variable's declaration into a definition with no initial value.
+    pub fn define_uninitialised(self) {
+        ffi!(LLVMSetInitializer(self.0, LLVMGetUndef(self.value_type().0)));
+        self.make_internal();
+    }
+}
+
+impl Builder {
+    pub fn fence(&self, order: Order, scope: &str) {
+        ffi!(LLVMBuildFenceSyncScope(self.0, order.raw(), scope_id(scope), UNNAMED));
+    }
+
+    /// Inline assembly that has effects, and stays in its place among memory accesses.
+    pub fn assembly(&self, text: &str, constraints: &str, result: Type, inputs: &[Value]) -> Value {
+        let types: Vec<Type> = inputs.iter().map(|input| input.ty()).collect();
+        let ty = Type::function(result, &types, false);
+        let code = ffi!(LLVMGetInlineAsm(
+            ty.0,
+            text.as_ptr().cast(),
+            text.len(),
+            constraints.as_ptr().cast(),
+            constraints.len(),
+            1,
+            0,
+            LLVMInlineAsmDialect::LLVMInlineAsmDialectATT,
+            0,
+        ));
+        self.call_pointer(ty, Value(code), inputs)
+    }
+}
