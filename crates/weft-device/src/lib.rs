@@ -9,11 +9,13 @@
 
 mod command;
 mod info;
+mod outline;
 mod replay;
 mod task;
 
 pub use command::{Arg, Base, Command, HostPtr, Launch, Place, Region};
 pub use info::{DeviceInfo, DeviceKind, Foreign, ImageLimits, VectorWidths};
+pub use outline::Outline;
 pub use replay::Recording;
 pub use task::{Completion, Outcome, Progress, Task, Ticket};
 
@@ -120,6 +122,12 @@ pub trait Kernel: Any + Send + Sync {
     /// The local size for a launch that gives none, of a kernel that requires none. It must
     /// divide `global`, which has no zero, and keep to the device's and the kernel's limits.
     fn choose_local(&self, global: [u64; 3]) -> [u32; 3];
+
+    /// Generates and loads the code for launches like `outline`, so that the first need not wait.
+    /// It is called on a background thread. A failure says that such a launch cannot run.
+    fn prepare(&self, _outline: &Outline) -> Result<(), DeviceError> {
+        Ok(())
+    }
 }
 
 /// Why a device could not do something.

@@ -22,7 +22,7 @@ impl Elementwise {
             | "rint" | "nearbyint" | "round" | "roundeven" | "canonicalize" | "minnum"
             | "maxnum" | "minimum" | "maximum" | "minimumnum" | "maximumnum" | "smin" | "smax"
             | "umin" | "umax" | "ctpop" | "bswap" | "bitreverse" | "fshl" | "fshr" | "sadd.sat"
-            | "uadd.sat" | "ssub.sat" | "usub.sat" => Self::Plain,
+            | "uadd.sat" | "ssub.sat" | "usub.sat" | "arithmetic.fence" => Self::Plain,
             "abs" | "ctlz" | "cttz" | "is.fpclass" => Self::Flagged,
             "fptosi.sat" | "fptoui.sat" | "scmp" | "ucmp" => Self::Converting,
             name if name.ends_with(".with.overflow") => Self::Checked,

@@ -1,6 +1,5 @@
 //! Loaded kernels, and what their launches teach about them.
 
-use super::arguments::Arguments;
 use super::code::{Code, Generator};
 use super::local_size;
 use super::variants::{self, Variants};
@@ -9,7 +8,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 use weft_build::Executable;
-use weft_device::{DeviceError, Kernel, Launch};
+use weft_device::{DeviceError, Kernel, Outline};
 use weft_kernel::abi::{ArgLayout, MAX_GROUP_ITEMS};
 use weft_kernel::protocol::Built;
 use weft_kernel::signature::KernelInfo;
@@ -61,14 +60,10 @@ impl CpuKernel {
     }
 
     /// The code for a launch, generated now if none like it came before.
-    pub(super) fn code(
-        &self,
-        launch: &Launch,
-        arguments: &Arguments,
-    ) -> Result<Arc<Code>, DeviceError> {
+    pub(super) fn code(&self, outline: Outline) -> Result<Arc<Code>, DeviceError> {
         let Program { generator, executable, .. } = &*self.program;
         let kernel = (self.index, self.info().group_use);
-        let mut variant = variants::best(kernel, launch, arguments, generator.vectorise);
+        let mut variant = variants::best(kernel, outline, generator.vectorise);
         let slot = lock(&self.variants).choose(&mut variant);
         slot.get_or_init(|| {
             generator.generate(executable, &self.info().name, variant).map(Arc::new)
@@ -88,6 +83,10 @@ impl Kernel for CpuKernel {
 
     fn choose_local(&self, global: [u64; 3]) -> [u32; 3] {
         local_size::choose(global, self.program.threads)
+    }
+
+    fn prepare(&self, outline: &Outline) -> Result<(), DeviceError> {
+        self.code(outline.clone()).map(drop)
     }
 }
 

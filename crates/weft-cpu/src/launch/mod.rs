@@ -17,7 +17,7 @@ use arguments::Arguments;
 use grid::Grid;
 use kernel::CpuKernel;
 use std::any::Any;
-use weft_device::{DeviceError, Launch, Outcome};
+use weft_device::{DeviceError, Launch, Outcome, Outline};
 use weft_kernel::abi;
 
 /// What generated code is told about a launch.
@@ -66,7 +66,8 @@ pub(crate) fn is_quick(launch: &Launch) -> bool {
 pub(crate) fn run(pool: &Pool, launch: &Launch) -> Outcome {
     let (kernel, items) = kernel_and_items(launch)?;
     let arguments = Arguments::pack(kernel.info(), &kernel.layout, launch)?;
-    let code = kernel.code(launch, &arguments)?;
+    let code =
+        kernel.code(Outline::of(launch, arguments.are_narrow(), arguments.are_disjoint()))?;
     let grid = Grid::new(&launch.range, &code.about, pool.threads());
     let sink = Sink::default();
     let shared = Shared::new(launch, arguments.local_bytes, &sink);

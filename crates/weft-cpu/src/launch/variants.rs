@@ -1,7 +1,6 @@
 //! Which code a launch gets. Each variant costs a compilation, so their number is capped.
 
-use super::arguments::Arguments;
-use weft_device::{Arg, Launch};
+use weft_device::Outline;
 use weft_kernel::signature::GroupUse;
 use weft_kernel::variant::{Extent, NARROW_LIMIT, Variant, Vectorise};
 
@@ -11,38 +10,27 @@ const MAX_LOCAL_SIZES: usize = 8;
 /// Beyond this many variants, a kernel only gets those that assume the least.
 const MAX_VARIANTS: usize = 24;
 
-/// The variant that assumes all that is true of `launch`.
+/// The variant that assumes all that is true of a launch.
 pub(super) fn best(
     (kernel, group_use): (u32, GroupUse),
-    launch: &Launch,
-    arguments: &Arguments,
+    Outline { range, narrow, disjoint, formats, samplers }: Outline,
     vectorise: Vectorise,
 ) -> Variant {
-    let range = &launch.range;
     let ids_are_narrow =
         (0..3).all(|d| range.offset[d].saturating_add(range.global[d]) <= NARROW_LIMIT);
-    let mut variant = Variant {
+    Variant {
         kernel,
         local: (group_use != GroupUse::None).then_some(range.local),
         extents: match group_use {
             GroupUse::Cooperates => [Extent::Ragged; 3],
             _ => range.global.map(Extent::of),
         },
-        // Stored pointers may lead to objects of any size.
-        narrow: ids_are_narrow && !launch.indirect && arguments.are_narrow(),
-        disjoint: !launch.indirect && arguments.are_disjoint(),
-        formats: Vec::new(),
-        samplers: Vec::new(),
+        narrow: ids_are_narrow && narrow,
+        disjoint,
+        formats,
+        samplers,
         vectorise,
-    };
-    for arg in &launch.args {
-        match arg {
-            Arg::Image { format, .. } => variant.formats.push(*format),
-            Arg::Sampler(sampler) => variant.samplers.push(*sampler),
-            _ => {}
-        }
     }
-    variant
 }
 
 /// The variants of one kernel, each with its code.
