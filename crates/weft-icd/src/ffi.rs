@@ -59,6 +59,11 @@ impl In<u8> {
         In(self.0.cast())
     }
 
+    /// The pointer itself, where that is the value.
+    pub fn address(self) -> usize {
+        self.0.addr()
+    }
+
     /// The text up to a NUL, or none if the pointer is null.
     pub fn text(&self) -> &[u8] {
         // SAFETY: the caller's contract.

@@ -47,6 +47,22 @@ pub struct Event {
     pub origin: Origin,
 }
 
+pub struct CommandBuffer {
+    pub buffer: runtime::CommandBuffer,
+    /// The launches that have handles.
+    pub launches: std::sync::Mutex<Vec<Ref<MutableCommand>>>,
+    pub queue: Ref<Queue>,
+    pub properties: Properties,
+}
+
+/// A recorded launch, which lives as long as its command buffer.
+pub struct MutableCommand {
+    pub buffer: Handle<CommandBuffer>,
+    pub point: u32,
+    pub kernel: Ref<Kernel>,
+    pub properties: Properties,
+}
+
 pub enum Origin {
     Command(Ref<Queue>),
     User(runtime::UserEvent, Ref<Context>),
@@ -73,7 +89,7 @@ impl Handle<Mem> {
 }
 
 macro_rules! kinds {
-    ($($kind:ident: $invalid:ident, $retain:ident, $release:ident;)*) => {$(
+    ($($kind:ident: $invalid:ident $(, $retain:ident, $release:ident)?;)*) => {$(
         impl Kind for $kind {
             const INVALID: Error = Error::new($invalid, "the handle is not valid");
 
@@ -83,7 +99,7 @@ macro_rules! kinds {
             }
         }
 
-        calls! {
+        $(calls! {
             fn $retain(handle: Handle<$kind>) -> Result {
                 handle.retain()
             }
@@ -91,7 +107,7 @@ macro_rules! kinds {
             fn $release(handle: Handle<$kind>) -> Result {
                 handle.release()
             }
-        }
+        })?
     )*};
 }
 
@@ -103,4 +119,6 @@ kinds! {
     Program: CL_INVALID_PROGRAM, clRetainProgram, clReleaseProgram;
     Kernel: CL_INVALID_KERNEL, clRetainKernel, clReleaseKernel;
     Event: CL_INVALID_EVENT, clRetainEvent, clReleaseEvent;
+    CommandBuffer: CL_INVALID_COMMAND_BUFFER_KHR, clRetainCommandBufferKHR, clReleaseCommandBufferKHR;
+    MutableCommand: CL_INVALID_MUTABLE_COMMAND_KHR;
 }

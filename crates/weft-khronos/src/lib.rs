@@ -14,3 +14,7 @@ include!(concat!(env!("OUT_DIR"), "/generated.rs"));
 pub fn error_name(code: cl_int) -> Option<&'static str> {
     ERROR_NAMES.iter().find(|(known, _)| *known == code).map(|(_, name)| *name)
 }
+
+mod command_buffer;
+
+pub use command_buffer::*;

@@ -2,10 +2,11 @@
 
 use crate::objects::{Buffer, Object};
 use crate::server::Server;
-use crate::{program, translate};
+use crate::{program, recording, translate};
 use std::any::Any;
 use std::ptr::NonNull;
 use std::sync::Arc;
+use weft_device::{Command, Recording};
 use weft_device::{Device, DeviceError, DeviceInfo, Kernel, Storage, Stream, Task, Ticket, Unit};
 use weft_kernel::protocol::Built;
 use weft_wire::Body;
@@ -15,6 +16,8 @@ pub(crate) struct RemoteDevice {
     /// Its platform on the server, and its index there.
     pub(crate) target: [u32; 2],
     pub(crate) info: DeviceInfo,
+    /// Whether the server's own driver has command buffers.
+    pub(crate) records: bool,
 }
 
 impl Device for RemoteDevice {
@@ -45,6 +48,10 @@ impl Device for RemoteDevice {
         units: &[Unit],
     ) -> Result<Vec<Arc<dyn Kernel>>, DeviceError> {
         program::load(self, built, Some(units))
+    }
+
+    fn record(&self, commands: &[Command]) -> Option<Arc<dyn Recording>> {
+        recording::record(self, commands)
     }
 
     /// A Weft server moves bytes between its own devices, and fetches them from another.

@@ -10,6 +10,7 @@ mod host;
 mod objects;
 mod peers;
 mod program;
+mod recording;
 mod server;
 mod session;
 mod translate;

@@ -39,6 +39,7 @@ impl Object {
             Body::CreateSampler(_) => Body::FreeSampler,
             Body::CreateImage(_) => Body::FreeImage,
             Body::CreateKernel(kernel) => Body::FreeKernel(kernel.program),
+            Body::CreateRecording(_) => Body::FreeRecording,
             Body::Build(_) => Body::FreeProgram,
             _ => Body::FreeBuffer(request::FreeBuffer::default()),
         };
@@ -50,6 +51,12 @@ impl Object {
             parent,
             session,
         })
+    }
+
+    /// Names an object that every session has.
+    pub(crate) fn ready_made(session: Arc<Session>, target: [u32; 2], id: u32) -> Arc<Self> {
+        let (fault, free, parent) = Default::default();
+        Arc::new(Self { id, target, fault, free, parent, session })
     }
 
     /// Has an object made, and does not wait. If that fails, so does every command that uses it.
@@ -82,7 +89,7 @@ impl Object {
 
 impl Drop for Object {
     fn drop(&mut self) {
-        if self.fault.get().is_none() {
+        if self.fault.get().is_none() && self.free != Body::Invalid {
             let free = std::mem::take(&mut self.free);
             self.session.post(self.request(free), None);
         }

@@ -45,7 +45,8 @@ impl Server {
         let server = Arc::new(Self { route, log: config.log, slot: Mutex::new(slot) });
         let devices = records.into_iter().filter_map(|(target, record)| {
             let info = describe::device(&record, remote, dialect)?;
-            Some(Arc::new(RemoteDevice { server: server.clone(), target, info }) as _)
+            let records = record.extensions.split(' ').any(|name| name == "cl_khr_command_buffer");
+            Some(Arc::new(RemoteDevice { server: server.clone(), target, info, records }) as _)
         });
         let devices: Vec<_> = devices.collect();
         if devices.is_empty() {

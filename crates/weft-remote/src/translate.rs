@@ -7,6 +7,7 @@
 use crate::host::Rows;
 use crate::objects::{self, Buffer, Object, View};
 use crate::program::RemoteKernel;
+use crate::recording::Remembered;
 use std::any::Any;
 use std::sync::Arc;
 use weft_device::{Arg, Base, Command, DeviceError, Launch, Outcome, Place, Region, Storage};
@@ -45,7 +46,8 @@ pub(crate) fn script(queue: &Arc<Object>, command: &Command) -> Script {
         Command::Copy { from, to, extent } => script.copy(from, to, *extent),
         Command::Fill { to, extent, pattern } => script.fill(to, *extent, pattern),
         Command::Launch(launch) => script.launch(launch),
-        Command::Call(_) | Command::Replay(_) => Err(unfit()),
+        Command::Replay(recording) => script.replay(recording),
+        Command::Call(_) => Err(unfit()),
     };
     let fetches = matches!(script.steps[..], [Step { command: Wire::Fetch(_), .. }]);
     let own = &script.objects[..script.objects.len() - usize::from(fetches)];
@@ -220,6 +222,14 @@ impl Script {
         if filled.buffer != to.buffer {
             self.copy_within(filled, to);
         }
+        Ok(())
+    }
+
+    fn replay(&mut self, recording: &Arc<dyn weft_device::Recording>) -> Outcome {
+        let Remembered { objects } = (&**recording as &dyn Any).downcast_ref().ok_or_else(unfit)?;
+        // The task keeps the recording, and so the other objects.
+        let id = self.name(objects[0].clone());
+        self.add(id, Wire::RunRecording, Data::None);
         Ok(())
     }
 

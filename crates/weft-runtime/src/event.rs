@@ -226,6 +226,13 @@ impl Event {
         self.stamp(1);
     }
 
+    /// Notes when the first of the command's parts began.
+    pub(crate) fn stamp_start(&self, when: impl FnOnce() -> Instant) {
+        if let Some(times) = self.times.as_ref().filter(|times| times[2].load(Relaxed) == 0) {
+            times[2].store(crate::clock::at(when()).max(times[1].load(Relaxed)), Relaxed);
+        }
+    }
+
     /// Sets a time, unless the device has.
     fn stamp(&self, index: usize) {
         if let Some(times) = self.times.as_ref().filter(|times| times[index].load(Relaxed) == 0) {
@@ -244,7 +251,9 @@ impl Progress for Event {
         if let Some(times) = &self.times {
             // Clocks on two machines never quite agree, but the duration is the device's own.
             let begun = crate::clock::at(start).max(times[1].load(Relaxed));
-            times[2].store(begun, Relaxed);
+            let earlier = times[2].load(Relaxed);
+            let in_parts = self.command_type == CL_COMMAND_COMMAND_BUFFER_KHR && earlier != 0;
+            times[2].store(if in_parts { earlier.min(begun) } else { begun }, Relaxed);
             times[3].store(begun + (end - start).as_nanos() as u64, Relaxed);
         }
     }
@@ -254,6 +263,9 @@ impl Progress for Event {
             self.stamp(2);
         }
         self.stamp(3);
+        if let Some(line) = self.line().filter(|line| !line.pulse.load(Relaxed)) {
+            line.pulse.store(true, Relaxed);
+        }
         let uses = std::mem::take(&mut *lock(&self.uses));
         drop(uses);
         self.advance(match (outcome, self.line()) {

@@ -62,7 +62,7 @@ impl Pending {
         let task = Task { command, waits, completion: Completion::new(event.clone()) };
         event.stamp_submission();
         if let Some(line) = event.line() {
-            line.stream.submit(&mut std::iter::once(task), awaited);
+            crate::command_buffer::submit(line, &event, task, awaited);
         }
         // Only now may the commands behind it follow, so the device sees them in order with no
         // lock held across the call.

@@ -7,6 +7,7 @@
 mod callbacks;
 mod clock;
 mod coherence;
+mod command_buffer;
 mod context;
 mod enqueue;
 mod error;
@@ -22,6 +23,7 @@ mod shape;
 mod svm;
 
 pub use clock::now;
+pub use command_buffer::{CommandBuffer, Dispatch};
 pub use context::{Context, Notify};
 pub use enqueue::{Direction, Enqueue, ImageMap, Rect};
 pub use error::{Error, Result, ensure, fail};

@@ -3,8 +3,8 @@
 use crate::coherence::{Site, Touch};
 use crate::hold::Pending;
 use crate::{Context, Error, Event, Memory, Result, ensure, lock};
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use weft_device::{Command, DeviceError, Progress, Stream};
@@ -18,7 +18,7 @@ pub const QUEUE_PROPERTIES: cl_command_queue_properties =
 /// bounds the memory that they take.
 const STRIDE: u32 = 1024;
 
-/// The longest such wait, since the device may itself be waiting for the application.
+/// Such a wait is given up when no command has ended for this long, since the device may itself be waiting for the application.
 const LONGEST_STALL: Duration = Duration::from_millis(250);
 
 /// A command queue. Commands go to the device at once, so it never needs flushing.
@@ -36,6 +36,8 @@ pub(crate) struct Line {
     pub(crate) stream: Arc<dyn Stream>,
     /// The first failure on the device that the application has not been told of.
     failure: Arc<Mutex<Option<Error>>>,
+    /// Set whenever a command ends.
+    pub(crate) pulse: Arc<AtomicBool>,
 }
 
 /// How a command is ordered among the others in its queue.
@@ -72,8 +74,19 @@ impl Queue {
     ) -> Result<Self> {
         check_properties(properties)?;
         let stream = context.devices()[device].stream().map_err(|e| context.report(e))?.into();
-        let line = Arc::new(Line { context, device, stream, failure: Arc::default() });
+        let line = Arc::new(Line {
+            context,
+            device,
+            stream,
+            failure: Arc::default(),
+            pulse: Arc::default(),
+        });
         Ok(Self { line, properties: properties.into(), order: Mutex::default() })
+    }
+
+    /// A queue that checks commands as this one does.
+    pub(crate) fn twin(&self) -> Self {
+        Self { line: self.line.clone(), properties: AtomicU64::new(0), order: Mutex::default() }
     }
 
     pub(crate) fn context(&self) -> &Arc<Context> {
@@ -141,7 +154,7 @@ impl Queue {
         Pending { event: event.clone(), command, waits, touches }.schedule(blocking);
         if let Some(milestone) = milestone.filter(|milestone| !milestone.holds_back(self.device()))
         {
-            milestone.sleep(LONGEST_STALL);
+            self.line.stall(&milestone);
         }
         if blocking {
             event.wait();
@@ -199,7 +212,15 @@ impl Line {
     pub(crate) fn beside(&self, device: usize) -> std::result::Result<Self, DeviceError> {
         let own = device == self.device;
         let stream = if own { self.stream.clone() } else { self.context.mover(device)? };
-        Ok(Self { context: self.context.clone(), device, stream, failure: self.failure.clone() })
+        Ok(Self { device, stream, ..self.clone() })
+    }
+
+    /// Waits for `milestone` for as long as the queue moves.
+    fn stall(&self, milestone: &Event) {
+        self.pulse.store(true, Relaxed);
+        while milestone.status() > CL_COMPLETE && self.pulse.swap(false, Relaxed) {
+            milestone.sleep(LONGEST_STALL);
+        }
     }
 
     /// An event that has ended with `error`, which is reported as a command's is.

@@ -5,6 +5,7 @@
 //! `WEFT_TEST_DRIVER` another driver. `WEFT_TEST_DEVICE` chooses the [`Target`].
 
 mod child;
+pub mod extension;
 mod paths;
 mod server;
 mod target;

@@ -233,7 +233,7 @@ fn ulong(info: &DeviceInfo, name: cl_device_info) -> Option<u64> {
         | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES
         | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES
         | CL_DEVICE_PARTITION_AFFINITY_DOMAIN => 0,
-        _ => return None,
+        _ => return super::command_buffer::device_query(name),
     })
 }
 

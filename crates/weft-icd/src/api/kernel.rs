@@ -52,23 +52,36 @@ calls!(
         size: usize,
         value: In<u8>,
     ) -> Result {
-        let kernel = kernel.get()?;
-        let pointers = size.is_multiple_of(size_of::<usize>()) && (size == 0 || !value.is_null());
-        match name {
-            CL_KERNEL_EXEC_INFO_SVM_PTRS if pointers => {
-                kernel.kernel.set_indirect(value.cast().slice(size / size_of::<usize>()))
-            }
-            CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM if size == size_of::<cl_bool>() => {
-                let off = value.cast::<cl_bool>().read()? == CL_FALSE;
-                ensure(off, CL_INVALID_OPERATION, "there is no fine-grained system memory")
-            }
-            _ => fail(CL_INVALID_VALUE, "unknown name, or a value of the wrong size"),
-        }
+        set_exec_info(&kernel.get()?.kernel, name, size, value)
     }
 );
 
+pub(super) fn set_exec_info(
+    kernel: &runtime::Kernel,
+    name: u32,
+    size: usize,
+    value: In<u8>,
+) -> Result {
+    let pointers = size.is_multiple_of(size_of::<usize>()) && (size == 0 || !value.is_null());
+    match name {
+        CL_KERNEL_EXEC_INFO_SVM_PTRS if pointers => {
+            kernel.set_indirect(value.cast().slice(size / size_of::<usize>()))
+        }
+        CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM if size == size_of::<cl_bool>() => {
+            let off = value.cast::<cl_bool>().read()? == CL_FALSE;
+            ensure(off, CL_INVALID_OPERATION, "there is no fine-grained system memory")
+        }
+        _ => fail(CL_INVALID_VALUE, "unknown name, or a value of the wrong size"),
+    }
+}
+
 /// Reads an argument as its parameter's type says.
-fn set_argument(kernel: &runtime::Kernel, index: u32, size: usize, value: In<u8>) -> Result {
+pub(super) fn set_argument(
+    kernel: &runtime::Kernel,
+    index: u32,
+    size: usize,
+    value: In<u8>,
+) -> Result {
     let handle_sized =
         ensure(size == size_of::<usize>(), CL_INVALID_ARG_SIZE, "not a handle's size");
     match kernel.param(index)?.kind {

@@ -4,7 +4,7 @@ use super::memory::memories;
 use super::prelude::*;
 use weft_runtime::Shape;
 
-fn shape(dims: u32, [offset, global, local]: &[In<usize>; 3]) -> Shape<'_> {
+pub(super) fn shape(dims: u32, [offset, global, local]: &[In<usize>; 3]) -> Shape<'_> {
     // With a wrong number of dimensions the lists' lengths are unknown, so none is read.
     let length = if dims <= 3 { dims as usize } else { 0 };
     let [offset, global, local] = [offset, global, local].map(|list| list.optional(length));

@@ -1,6 +1,7 @@
 //! The entry points, by subject. The macros that declare them are in `entry`.
 
 mod absent;
+mod command_buffer;
 mod context;
 mod device;
 mod event;
@@ -8,9 +9,11 @@ mod image;
 mod kernel;
 mod launch;
 mod memory;
+mod mutable_dispatch;
 mod platform;
 mod program;
 mod queue;
+mod recording;
 mod sampler;
 mod svm;
 mod transfer;

@@ -1,12 +1,15 @@
 //! The platform, and what the ICD loader asks first.
 
+use super::command_buffer::{self, COMMAND_BUFFER_EXTENSIONS};
 use super::prelude::*;
 use crate::entry;
 use crate::ffi::{NameVersion, version};
 
-/// The API extensions, each at version 1.0.0.
+/// The API extensions.
 pub const API_EXTENSIONS: &[&str] = &[
     "cl_khr_icd",
+    COMMAND_BUFFER_EXTENSIONS[0].0,
+    COMMAND_BUFFER_EXTENSIONS[1].0,
     "cl_khr_create_command_queue",
     "cl_khr_extended_versioning",
     "cl_khr_suggested_local_work_size",
@@ -15,8 +18,10 @@ pub const API_EXTENSIONS: &[&str] = &[
 pub const PROFILE: &str = "FULL_PROFILE";
 pub const VERSION: &str = concat!("OpenCL 3.0 Weft ", env!("CARGO_PKG_VERSION"));
 
+/// Each name at `version`, unless it has a revision of its own.
 pub fn with_version(names: &[&str], version: cl_version) -> Vec<NameVersion> {
-    names.iter().map(|name| NameVersion::new(name, version)).collect()
+    let own = |name: &str| COMMAND_BUFFER_EXTENSIONS.into_iter().find(|entry| entry.0 == name);
+    names.iter().map(|name| NameVersion::new(name, own(name).map_or(version, |e| e.1))).collect()
 }
 
 calls!(
@@ -67,7 +72,7 @@ pub(crate) extern "C" fn clGetExtensionFunctionAddress(name: In<u8>) -> *const (
         b"clGetPlatformInfo" => clGetPlatformInfo as _,
         b"clCreateCommandQueueWithPropertiesKHR" => super::clCreateCommandQueueWithProperties as _,
         b"clGetKernelSuggestedLocalWorkSizeKHR" => super::clGetKernelSuggestedLocalWorkSizeKHR as _,
-        _ => std::ptr::null(),
+        name => command_buffer::function(name),
     }
 }
 

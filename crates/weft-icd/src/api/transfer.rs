@@ -7,7 +7,7 @@ use weft_runtime::Rect;
 /// An origin or a region.
 pub type Triple = In<[usize; 3]>;
 
-fn rect(origin: Triple, row_pitch: usize, slice_pitch: usize) -> Result<Rect> {
+pub(super) fn rect(origin: Triple, row_pitch: usize, slice_pitch: usize) -> Result<Rect> {
     Ok(Rect { origin: origin.read()?, row_pitch, slice_pitch })
 }
 

@@ -5,7 +5,9 @@
 //!
 //! - a write, while a read into the same memory is in flight;
 //! - on a stock server, a command behind a create, or behind a command in another queue. `pocld`
-//!   gets no wait lists, since one that names a failed command stops it for every client.
+//!   gets no wait lists, since one that names a failed command stops it for every client;
+//! - on a stock server, a command behind a replay. `pocld` refuses a replay until some time after
+//!   it has answered the one before, and a refused one is sent again.
 
 use super::flights::{Flights, Mark};
 use crate::connect::violation;
@@ -18,10 +20,13 @@ use std::ops::Range;
 use std::sync::mpsc::Sender;
 use weft_device::{DeviceError, Task};
 use weft_khronos::*;
-use weft_wire::{Answer, Body, Dialect, Lent, Outbox, Reply, Request, Session, program};
+use weft_wire::{Answer, Body, Command, Dialect, Lent, Outbox, Reply, Request, Session, program};
 
 /// The first request's id, which is above those that listed the devices.
 const FIRST_ID: u64 = 1 << 10;
+
+/// How often a replay is sent again.
+const MOST_REFUSALS: u32 = 10_000;
 
 /// What a reply is for.
 pub(super) enum Purpose {
@@ -53,6 +58,9 @@ pub(super) struct Ledger {
     pub(super) flights: Flights,
     last_id: u64,
     last_create: u64,
+    last_replay: u64,
+    /// The replay that a stock server has, and how often it has refused it.
+    replaying: Option<(Request, u32)>,
     /// Whether a thread sleeps on the connection until it is woken, and whether it has been.
     pub(super) asleep: bool,
     pub(super) rung: bool,
@@ -79,6 +87,8 @@ impl Ledger {
             flights,
             last_id,
             last_create,
+            last_replay: 0,
+            replaying: None,
             asleep,
             rung,
             closing,
@@ -134,7 +144,7 @@ impl Ledger {
             let (mut waits, mut needs) = (Vec::new(), Vec::new());
             if self.is_stock() {
                 needs.extend(marks.iter().filter(|mark| mark.queue != queue).map(|mark| mark.id));
-                needs.push(self.last_create);
+                needs.extend([self.last_create, self.last_replay]);
             } else {
                 waits.extend(marks.iter().map(|mark| mark.id));
             }
@@ -144,6 +154,7 @@ impl Ledger {
                     |(_, read): &(_, &Range<usize>)| read.start < hull.end && hull.start < read.end;
                 needs.extend(self.reads.iter().filter(meets).map(|(id, _)| id));
             }
+            let replays = command == Command::RunRecording;
             let (object, body) = (object.into(), Body::Enqueue(command));
             let request =
                 Request { platform, device, queue, object, waits, body, ..Request::default() };
@@ -151,6 +162,7 @@ impl Ledger {
             if let Data::Receive(rows) = data {
                 self.reads.insert(id, rows.hull());
             }
+            self.last_replay = if replays { id } else { self.last_replay };
             marks.clear();
             marks.push(Mark { queue, id });
         }
@@ -168,8 +180,24 @@ impl Ledger {
             };
             if let Err(error) = self.send(&request) {
                 self.conclude(request.id, Err(error), [0; 4]);
+            } else if self.is_stock() && request.body == Body::Enqueue(Command::RunRecording) {
+                self.replaying = Some((request, 0));
             }
         }
+    }
+
+    /// Sends a replay again if `reply` refuses it, and says whether it did.
+    fn retry(&mut self, reply: &Reply) -> bool {
+        let replaying = self.replaying.take_if(|(request, _)| request.id == reply.id);
+        let refused = matches!(reply.answer, Answer::Failed { status: CL_INVALID_OPERATION, .. });
+        let Some((request, count)) = replaying.filter(|it| refused && it.1 < MOST_REFUSALS) else {
+            return false;
+        };
+        self.last_id += 1;
+        let request = Request { event: self.last_id, ..request };
+        let sent = self.send(&request).is_ok();
+        self.replaying = sent.then_some((request, count + 1));
+        sent
     }
 
     fn send(&mut self, request: &Request) -> Result<(), DeviceError> {
@@ -234,6 +262,9 @@ impl Ledger {
         let is_data = matches!(reply.answer, Answer::Data(_));
         if self.arriving.take_if(|id| *id == reply.id).is_some() != is_data {
             return Err(violation("it answered a read twice"));
+        }
+        if self.retry(&reply) {
+            return Ok(());
         }
         let purpose = self.awaited.get(&reply.id).map(|awaited| &awaited.purpose);
         let outcome = match (reply.answer, purpose) {

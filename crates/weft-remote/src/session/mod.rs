@@ -13,7 +13,7 @@ mod ledger;
 
 use crate::connect::{Opened, Route};
 use crate::lock;
-use crate::objects::Fault;
+use crate::objects::{Fault, Object};
 use crate::peers::{Contact, Peers};
 use crate::translate::Script;
 use bell::Bell;
@@ -29,7 +29,7 @@ use std::{io, thread};
 use weft_config::Log;
 use weft_device::{DeviceError, Task};
 use weft_wire::request::DEFAULT_QUEUE;
-use weft_wire::{Answer, Dialect, Request};
+use weft_wire::{Answer, Body, Dialect, Request};
 
 /// The longest that a request waits for others to join it, or a reply for a thread to read it.
 const TICK: Duration = Duration::from_millis(1);
@@ -45,6 +45,7 @@ pub(crate) struct Session {
     shared: Arc<Shared>,
     dialect: Dialect,
     /// The version of Weft's additions, or zero for a stock server.
+    #[allow(dead_code)]
     pub(crate) version: u32,
     objects: AtomicU32,
     pub(crate) contact: Contact,
@@ -145,6 +146,13 @@ impl Session {
                 }
             }
         }
+    }
+
+    /// Waits until the server has answered every create so far, and says whether `objects` exist.
+    pub(crate) fn await_creates(&self, objects: &[Arc<Object>]) -> bool {
+        // The server answers these in order.
+        let asked = self.call(Request { body: Body::ServerInfo, ..Request::default() });
+        asked.is_ok() && objects.iter().all(|object| object.failure().is_none())
     }
 
     pub(crate) fn submit(&self, task: Task, script: Script, awaited: bool) {

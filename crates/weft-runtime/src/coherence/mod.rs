@@ -41,7 +41,8 @@ pub(crate) fn is_replicated(storage: &Arc<dyn Storage>) -> bool {
     Replicas::of(storage).is_some()
 }
 
-fn bind(command: &mut Command, site: Site) -> Outcome {
+/// Gives a command the copies at `site`.
+pub(crate) fn bind(command: &mut Command, site: Site) -> Outcome {
     let swap = |storage: &mut Arc<dyn Storage>| {
         if let Some(replicas) = Replicas::of(storage) {
             *storage = replicas.storage(site)?;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use weft_device::{Base, Command, Place};
 
 /// What a command does to a run of bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Access {
     Read,
     /// It may read any of them, and write any.
@@ -17,6 +17,7 @@ pub(crate) enum Access {
 }
 
 /// A run of bytes that a command needs at a site.
+#[derive(Clone)]
 pub(crate) struct Touch {
     pub(super) replicas: Arc<Replicas>,
     pub(super) range: Range<usize>,
@@ -25,6 +26,11 @@ pub(crate) struct Touch {
 }
 
 impl Touch {
+    /// What tells it from others at the same site.
+    pub(crate) fn key(&self) -> (usize, Range<usize>, Access) {
+        (Arc::as_ptr(&self.replicas).addr(), self.range.clone(), self.access)
+    }
+
     /// Part of an object, or nothing if the object has only one copy.
     pub(crate) fn of(
         object: &Memory,

@@ -10,6 +10,7 @@ pub use map::ImageMap;
 pub use rect::Rect;
 
 use crate::coherence::{Access, Site, Touch};
+use crate::command_buffer::Step;
 use crate::queue::Fence;
 use crate::{Event, Kernel, Memory, Queue, Result, Shape, ensure};
 use rect::Side;
@@ -41,6 +42,8 @@ pub struct Enqueue<'a> {
     fence: Fence,
     blocking: bool,
     touches: Vec<Touch>,
+    /// Where a command that is being recorded goes, in place of the queue.
+    tape: Option<&'a mut Option<Step>>,
 }
 
 impl Queue {
@@ -54,11 +57,25 @@ impl Queue {
     pub fn after(&self, waits: Vec<Arc<Event>>) -> Result<Enqueue<'_>> {
         waits.iter().try_for_each(|wait| self.context().admit(wait.context()))?;
         let fence = Fence { follows_all: false, precedes_all: false };
-        Ok(Enqueue { queue: self, waits, fence, blocking: false, touches: Vec::new() })
+        Ok(Enqueue { queue: self, waits, fence, blocking: false, touches: Vec::new(), tape: None })
     }
 }
 
-impl Enqueue<'_> {
+impl<'a> Enqueue<'a> {
+    /// Has the command recorded and not queued. Its event then means nothing.
+    pub(crate) fn onto(self, tape: &'a mut Option<Step>) -> Self {
+        Self { tape: Some(tape), ..self }
+    }
+
+    pub(crate) fn queue(&self) -> &Queue {
+        self.queue
+    }
+
+    /// Queues a command that has been checked.
+    pub(crate) fn submit_step(self, kind: u32, step: Step) -> Result<Arc<Event>> {
+        Self { touches: step.touches, ..self }.submit(kind, step.command, step.uses)
+    }
+
     /// Makes the call wait for the command, and fail if the command does.
     pub fn blocking(self, blocking: bool) -> Self {
         Self { blocking, ..self }
@@ -182,6 +199,11 @@ impl Enqueue<'_> {
     fn submit(mut self, kind: u32, command: Command, uses: Vec<Arc<Memory>>) -> Result<Arc<Event>> {
         if self.queue.context().replicates() {
             self.touches.extend(Touch::of_transfer(&command, self.queue.site()));
+        }
+        if let Some(tape) = self.tape {
+            let recordable = !matches!(command, Command::Call(_));
+            *tape = recordable.then_some(Step { command, touches: self.touches, uses });
+            return Ok(self.queue.event(kind, Vec::new()));
         }
         let event = self.queue.event(kind, uses);
         self.queue.push(&event, (command, self.touches), self.waits, self.fence, self.blocking)?;

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use weft_kernel::signature::ParamKind;
 use weft_khronos::*;
-use weft_runtime::{Argument, Enqueue, Event, Kernel, Memory, Shape, lock};
+use weft_runtime::{Argument, Enqueue, Event, Kernel, Shape, lock};
 use weft_wire::command::{Arguments, Launch};
 use weft_wire::request;
 
@@ -46,22 +46,18 @@ impl Session {
         launch: &Launch,
     ) -> Result<Arc<Kernel>> {
         let mut last = lock(&callable.last);
-        let bind = || Ok(Arc::new(self.bind(callable, launch)?.0));
+        let bind = || Ok(Arc::new(self.bind(callable, launch)?));
         if launch.arguments.is_some() {
             last.remove(&device);
         }
         last.entry(device).or_insert_with(bind).clone()
     }
 
-    /// A copy of the kernel with the arguments of `launch`, and the objects among them.
-    pub(super) fn bind(
-        &self,
-        callable: &Callable,
-        launch: &Launch,
-    ) -> Result<(Kernel, Vec<Arc<Memory>>)> {
-        let (kernel, mut objects) = (callable.blank.clone(), Vec::new());
+    /// A copy of the kernel with the arguments of `launch`.
+    pub(super) fn bind(&self, callable: &Callable, launch: &Launch) -> Result<Kernel> {
+        let kernel = callable.blank.clone();
         let Some(Arguments { slots, values }) = &launch.arguments else {
-            return Ok((kernel, objects));
+            return Ok(kernel);
         };
         let (params, mut values) = (&kernel.info().params, &values[..]);
         let counted = slots.len() == params.len();
@@ -83,13 +79,10 @@ impl Session {
                     kernel.set(index, Argument::Sampler(&*self.samplers.get(slot.value)?))?;
                 }
                 (_, 0) => kernel.set(index, Argument::Memory(None))?,
-                _ => {
-                    objects.push(table.get(slot.value)?);
-                    kernel.set(index, Argument::Memory(objects.last()))?;
-                }
+                _ => kernel.set(index, Argument::Memory(Some(&table.get(slot.value)?)))?,
             }
         }
-        Ok((kernel, objects))
+        Ok(kernel)
     }
 }
 

@@ -17,7 +17,6 @@ pub(crate) use peers::Dial;
 pub(crate) use replies::Replies;
 pub(crate) use transfers::Loan;
 
-use commands::Step;
 use failure::{Failure, Result, ensure};
 use kernels::Callable;
 use lane::Lane;
@@ -29,7 +28,7 @@ use table::Table;
 use weft_build::Builder;
 use weft_device::Device;
 use weft_khronos::*;
-use weft_runtime::{Context, Memory, Program, Sampler, lock};
+use weft_runtime::{CommandBuffer, Context, Memory, Program, Sampler, lock};
 use weft_wire::request::DEFAULT_QUEUE;
 use weft_wire::{Answer, Body, Request};
 
@@ -48,7 +47,7 @@ pub(crate) struct Session {
     samplers: Table<Sampler>,
     programs: Table<Program>,
     kernels: Table<Callable>,
-    recordings: Table<Vec<Step>>,
+    recordings: Table<CommandBuffer>,
     queues: Table<Lane>,
     /// Each device's ready-made queue.
     default_queues: Mutex<HashMap<usize, Arc<Lane>>>,
@@ -76,7 +75,7 @@ impl Session {
             samplers: Table::new(CL_INVALID_SAMPLER, "sampler"),
             programs: Table::new(CL_INVALID_PROGRAM, "program"),
             kernels: Table::new(CL_INVALID_KERNEL, "kernel"),
-            recordings: Table::new(commands::INVALID_RECORDING, "command buffer"),
+            recordings: Table::new(CL_INVALID_COMMAND_BUFFER_KHR, "command buffer"),
             queues: Table::new(CL_INVALID_COMMAND_QUEUE, "queue"),
             default_queues: Mutex::default(),
             peers: peers::Peers::new(dial),
@@ -112,7 +111,7 @@ impl Session {
             Body::CreateKernel(kernel) => self.kernels.insert(id, self.kernel(kernel), awaited),
             Body::CreateQueue => self.queues.insert(id, self.queue(request), awaited),
             Body::CreateRecording(recording) => {
-                self.recordings.insert(id, self.record(recording).map(Arc::new), awaited)
+                self.recordings.insert(id, self.record(request, recording).map(Arc::new), awaited)
             }
             Body::FreeBuffer(_) => self.buffers.remove(id),
             Body::FreeImage => self.images.remove(id),
@@ -139,10 +138,10 @@ impl Session {
         Lane::new(&self.context, self.device(request.platform, request.device)?, &self.replies)
     }
 
-    /// The queue that a command names.
-    fn lane(&self, request: &Request) -> Result<Arc<Lane>> {
-        match self.queues.get(request.queue) {
-            Err(_) if request.queue == DEFAULT_QUEUE => {
+    /// A queue that a request names.
+    fn lane(&self, request: &Request, queue: u32) -> Result<Arc<Lane>> {
+        match self.queues.get(queue) {
+            Err(_) if queue == DEFAULT_QUEUE => {
                 self.default_lane(self.device(request.platform, request.device)?)
             }
             found => found,

@@ -185,7 +185,6 @@ impl Replies {
     pub(super) fn check_status(&self, event: &Event) -> Result {
         match event.poll() {
             CL_COMPLETE => Ok(()),
-            WAIT_FAILED => Err(status_failure(WAIT_FAILED)),
             status => Err(match lock(&self.cause).take() {
                 Some(cause) => Failure::new(status, cause),
                 None => status_failure(status),

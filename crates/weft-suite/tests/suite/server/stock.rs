@@ -1,11 +1,11 @@
 //! PoCL 7.1's own client on Weft's server. `WEFT_TEST_POCL` names the folder in which `pocl-remote`
 //! is the prefix of conda-forge's package of that name.
 
-use std::ffi::{CStr, c_void};
 use std::process::Stdio;
 use std::ptr::{null, null_mut};
 use weft_cl::sys::*;
-use weft_cl::{Context, Event, Local, Object, Platform, Queue, Range, call, create, raw};
+use weft_cl::{Context, Event, Local, Object, Platform, Queue, Range, call, create};
+use weft_suite::extension::{Recorder, at, call_extension, handle};
 use weft_suite::{Child, Server, Setup};
 
 const INC: &str = "kernel void inc(global int *v) { v[get_global_id(0)] += 1; }";
@@ -45,17 +45,6 @@ macro_rules! enqueue {
         unsafe { call!($queue, $name($queue.raw(), $($argument,)* 0, null(), null_mut())) }.unwrap();
         $queue.finish().unwrap();
     };
-}
-
-/// An entry point of an extension.
-fn extension<F: Copy>(platform: &Platform, name: &CStr) -> F {
-    // SAFETY: each caller gives the type that the extension specifies.
-    unsafe {
-        let address =
-            raw!(platform, clGetExtensionFunctionAddressForPlatform(platform.raw(), name.as_ptr()));
-        assert!(!address.is_null(), "PoCL lacks {name:?}");
-        std::mem::transmute_copy(&address)
-    }
 }
 
 #[test]
@@ -151,14 +140,13 @@ fn buffers_are_written_copied_and_mapped() {
 fn a_map_heeds_the_content_size() {
     on_servers(1, |cl| {
         let (data, size) = (cl.context.buffer(0, 64).unwrap(), cl.context.buffer(0, 8).unwrap());
-        let tie: unsafe extern "C" fn(cl_mem, cl_mem) -> cl_int =
-            extension(&cl.platform, c"clSetContentSizeBufferPoCL");
         let queue = &cl.queue;
         // SAFETY: the handles are live, and the mapping has 64 bytes until it is unmapped.
         let mapped = unsafe {
             queue.write(&data, 0, &[5; 16]).unwrap();
             queue.write(&size, 0, &[12_u64]).unwrap();
-            assert_eq!(tie(data.raw(), size.raw()), CL_SUCCESS);
+            let both = [handle(&data), handle(&size)];
+            assert_eq!(call_extension(&cl.platform, "clSetContentSizeBufferPoCL", &both) as i32, 0);
             let (data, flags) = (data.raw(), CL_MAP_READ);
             let mapped = create!(
                 queue,
@@ -219,66 +207,17 @@ fn objects_are_compiled_and_linked() {
 #[test]
 #[ignore = "needs PoCL's remote client"]
 fn a_command_buffer_runs_twice() {
-    type Any = *const c_void;
-    type Point = *mut u32;
-    type Create = unsafe extern "C" fn(u32, *const cl_command_queue, Any, *mut i32) -> Any;
-    type Fill = unsafe extern "C" fn(
-        Any,
-        Any,
-        Any,
-        Any,
-        Any,
-        usize,
-        usize,
-        usize,
-        u32,
-        Point,
-        Point,
-        Any,
-    ) -> i32;
-    type Launch =
-        unsafe extern "C" fn(Any, Any, Any, Any, u32, Any, Any, Any, u32, Point, Point, Any) -> i32;
-    type Barrier = unsafe extern "C" fn(Any, Any, Any, u32, Point, Point, Any) -> i32;
-    type Copy = unsafe extern "C" fn(
-        Any,
-        Any,
-        Any,
-        Any,
-        Any,
-        usize,
-        usize,
-        usize,
-        u32,
-        Point,
-        Point,
-        Any,
-    ) -> i32;
-    type Finalise = unsafe extern "C" fn(Any) -> i32;
-    type Run = unsafe extern "C" fn(u32, Any, Any, u32, Any, Any) -> i32;
     on_servers(1, |cl| {
         let [a, b] = [(); 2].map(|()| cl.context.buffer_from(&[0, 1, 2, 3, 4, 5, 6, 7]).unwrap());
-        let (inc, platform, no) = (cl.kernel(INC, "", "inc"), &cl.platform, null());
+        let (inc, buffer) = (cl.kernel(INC, "", "inc"), Recorder::new(&cl, 0));
         inc.set_args(&[&a]).unwrap();
-        let (five, eight, mut points) = (5, 8_usize, [0_u32; 3]);
-        let [five, eight] = [(&raw const five).cast(), (&raw const eight).cast()];
-        let [p0, p1, p2] = points.each_mut().map(std::ptr::from_mut);
-        // SAFETY: the handles are live, and each pointer reaches what its call reads or writes.
-        let run = unsafe {
-            let create: Create = extension(platform, c"clCreateCommandBufferKHR");
-            let (it, none) = (create(1, &cl.queue.raw(), no, null_mut()), null_mut());
-            let fill: Fill = extension(platform, c"clCommandFillBufferKHR");
-            assert_eq!(fill(it, no, no, a.raw(), five, 4, 0, 16, 0, none, p0, no), 0);
-            let launch: Launch = extension(platform, c"clCommandNDRangeKernelKHR");
-            assert_eq!(launch(it, no, no, inc.raw(), 1, no, eight, no, 1, p0, p1, no), 0);
-            let barrier: Barrier = extension(platform, c"clCommandBarrierWithWaitListKHR");
-            assert_eq!(barrier(it, no, no, 1, p1, p2, no), 0);
-            let copy: Copy = extension(platform, c"clCommandCopyBufferKHR");
-            assert_eq!(copy(it, no, no, a.raw(), b.raw(), 0, 0, 32, 1, p2, none, no), 0);
-            assert_eq!(extension::<Finalise>(platform, c"clFinalizeCommandBufferKHR")(it), 0);
-            move || extension::<Run>(platform, c"clEnqueueCommandBufferKHR")(0, no, it, 0, no, no)
-        };
+        assert_eq!(buffer.record("FillBuffer", &[handle(&a), at(&5_i32), 4, 0, 16]), 0);
+        buffer.launch(&inc, 8, 0);
+        assert_eq!(buffer.record("BarrierWithWaitList", &[1, at(&2_u32)]), 0);
+        assert_eq!(buffer.record("CopyBuffer", &[handle(&a), handle(&b), 0, 0, 32]), 0);
+        buffer.finalise();
         for expected in [[6, 6, 6, 6, 5, 6, 7, 8], [6, 6, 6, 6, 6, 7, 8, 9]] {
-            assert_eq!(run(), CL_SUCCESS);
+            assert_eq!(buffer.run(), CL_SUCCESS);
             assert_eq!(cl.queue.read::<i32>(&b).unwrap(), expected);
         }
     });

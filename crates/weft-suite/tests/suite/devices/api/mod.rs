@@ -35,6 +35,7 @@ macro_rules! own {
 }
 
 mod buffers;
+mod command_buffers;
 mod events;
 mod guest;
 mod images;
