@@ -11,6 +11,23 @@ const EXTENSION_CONSTANTS: [(&str, &str); 4] = [
     ("CL_DEVICE_HALF_FP_CONFIG", "cl_device_info"),
 ];
 
+/// Intel's constants that are taken from `cl_ext.h`, by how their names start.
+const INTEL_CONSTANTS: &[(&str, &str)] = &[
+    ("CL_COMMAND_MEM", "cl_command_type"),
+    ("CL_COMMAND_MIGRATEMEM", "cl_command_type"),
+    ("CL_DEVICE_CROSS_DEVICE_SHARED_MEM", "cl_device_info"),
+    ("CL_DEVICE_DEVICE_MEM", "cl_device_info"),
+    ("CL_DEVICE_HOST_MEM", "cl_device_info"),
+    ("CL_DEVICE_SHARED_SYSTEM_MEM", "cl_device_info"),
+    ("CL_DEVICE_SINGLE_DEVICE_SHARED_MEM", "cl_device_info"),
+    ("CL_KERNEL_EXEC_INFO", "cl_kernel_exec_info"),
+    ("CL_MEM_ALLOC_INITIAL_PLACEMENT", "cl_bitfield"),
+    ("CL_MEM_ALLOC_WRITE_COMBINED", "cl_bitfield"),
+    ("CL_MEM_ALLOC", "cl_uint"),
+    ("CL_MEM_TYPE", "cl_uint"),
+    ("CL_UNIFIED_SHARED_MEMORY", "cl_bitfield"),
+];
+
 /// The last entry of OpenCL 3.0's dispatch table.
 const LAST_ENTRY: &str = "clSetContextDestructorCallback";
 
@@ -22,6 +39,12 @@ fn main() {
     constants(&core, &types, &mut rust);
     for (name, value) in header("cl_ext.h").lines().filter_map(define) {
         if let Some((_, ty)) = EXTENSION_CONSTANTS.iter().find(|(wanted, _)| *wanted == name) {
+            writeln!(rust, "pub const {name}: {ty} = {value};").unwrap();
+        }
+    }
+    for (name, value) in header("cl_ext.h").lines().filter_map(define) {
+        let family = INTEL_CONSTANTS.iter().find(|(start, _)| name.starts_with(start));
+        if let Some((_, ty)) = family.filter(|_| name.ends_with("_INTEL")) {
             writeln!(rust, "pub const {name}: {ty} = {value};").unwrap();
         }
     }

@@ -58,6 +58,7 @@ pub(crate) fn describe(threads: usize) -> DeviceInfo {
             max_buffer: (memory / 2 / 16).min(1 << 27) as usize,
         },
         host_memory: true,
+        shares: weft_device::Shares::All,
         foreign: None,
     }
 }

@@ -1,5 +1,6 @@
 //! What differs from one device to another. The driver supplies what all have in common.
 
+use crate::Shares;
 use weft_kernel::image::ImageFormat;
 
 /// What a device is and can do. Sizes are in bytes.
@@ -45,8 +46,10 @@ pub struct DeviceInfo {
     pub images: ImageLimits,
     /// Whether it works on the host's memory, so that [`crate::Storage::host_address`] and
     /// [`crate::Device::wrap`] may be called. Otherwise the runtime keeps the host's copy, and the
-    /// device gets no shared virtual memory and no [`crate::Command::Call`].
+    /// device gets no [`crate::Command::Call`].
     pub host_memory: bool,
+    /// The kinds of memory that it can share with the host.
+    pub shares: Shares,
     /// What it says of itself, if it is another driver's and so needs source.
     pub foreign: Option<Foreign>,
 }

@@ -11,12 +11,14 @@ mod command;
 mod info;
 mod outline;
 mod replay;
+mod shared;
 mod task;
 
 pub use command::{Arg, Base, Command, HostPtr, Launch, Place, Region};
 pub use info::{DeviceInfo, DeviceKind, Foreign, ImageLimits, VectorWidths};
 pub use outline::Outline;
 pub use replay::Recording;
+pub use shared::{Shares, Sharing};
 pub use task::{Completion, Outcome, Progress, Task, Ticket};
 
 use std::any::Any;
@@ -47,6 +49,31 @@ pub trait Device: Send + Sync {
         address: NonNull<u8>,
         size: usize,
     ) -> Result<Arc<dyn Storage>, DeviceError>;
+
+    /// Makes storage, as [`Device::allocate`] does, whose [`Storage::host_address`] is the address
+    /// that kernels use for it too. It is called only for the kinds in [`DeviceInfo::shares`].
+    fn share(&self, size: usize, _sharing: Sharing) -> Result<Arc<dyn Storage>, DeviceError> {
+        self.allocate(size)
+    }
+
+    /// Makes storage of memory that another device has shared, for kernels to use at that address.
+    /// After a failure the memory is out of this device's reach.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Device::wrap`].
+    unsafe fn adopt(
+        &self,
+        address: NonNull<u8>,
+        size: usize,
+        _sharing: Sharing,
+    ) -> Result<Arc<dyn Storage>, DeviceError> {
+        match self.info().host_memory {
+            // SAFETY: the caller's promise.
+            true => unsafe { self.wrap(address, size) },
+            false => Err(DeviceError::Failed("the memory is another device's".into())),
+        }
+    }
 
     /// Loads an executable, and returns one kernel for each of `program.kernels`.
     fn load(&self, program: &Arc<Built>) -> Result<Vec<Arc<dyn Kernel>>, DeviceError>;
@@ -109,6 +136,12 @@ pub trait Storage: Any + Send + Sync {
     /// Where the host finds the bytes, which never move. This counts as a real use. Maps and
     /// shared virtual memory hand this address to the application.
     fn host_address(&self) -> Result<NonNull<u8>, DeviceError>;
+
+    /// Whether the host's bytes are a second copy of [`Sharing::Mapped`] memory. A map is then a
+    /// [`Command::Copy`] from this storage to its own host address, and an unmap is one back.
+    fn is_mirrored(&self) -> bool {
+        false
+    }
 }
 
 /// A loaded kernel. A device is given only kernels of its own making, so it may downcast.

@@ -44,6 +44,7 @@ pub(crate) fn info(device: &Device, context: &Context) -> Result<DeviceInfo> {
         fma: device.info::<u64>(CL_DEVICE_SINGLE_FP_CONFIG)? & CL_FP_FMA != 0,
         images: images(device, context)?,
         host_memory: false,
+        shares: weft_device::Shares::Nothing,
         foreign: Some(Foreign {
             extensions: extensions.split_whitespace().map(Into::into).collect(),
         }),

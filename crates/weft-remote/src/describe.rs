@@ -37,6 +37,7 @@ pub(crate) fn device(record: &Device, remote: &Remote, dialect: Dialect) -> Opti
         fma: numbers.fp_config[1] & CL_FP_FMA != 0,
         images: images(record, dialect),
         host_memory: false,
+        shares: weft_device::Shares::Nothing,
         foreign: (!numbers.portable_binaries).then_some(Foreign { extensions }),
     })
 }

@@ -1,7 +1,7 @@
 //! Contexts.
 
 use crate::callbacks::Destructors;
-use crate::svm::SharedMemory;
+use crate::shared::SharedMemory;
 use crate::{Error, Result, ensure, lock};
 use std::sync::{Arc, Mutex};
 use weft_config::Log;

@@ -5,7 +5,7 @@ use crate::program::Executable;
 use crate::{Context, Error, Memory, Queue, Result, Sampler, Shape, ensure, fail, lock};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, Weak};
-use weft_device::{Arg, Command, Launch};
+use weft_device::{Arg, Command, Launch, Sharing};
 use weft_kernel::image;
 use weft_kernel::signature::{ImageAccess, KernelInfo, Param, ParamKind};
 use weft_khronos::*;
@@ -34,14 +34,16 @@ pub enum Argument<'a> {
     Sampler(&'a Sampler),
     /// An address in shared virtual memory.
     Shared(usize),
+    /// An address in unified shared memory.
+    Unified(usize),
 }
 
 #[derive(Clone)]
 struct Arguments {
     slots: Vec<Slot>,
     values: Vec<u8>,
-    /// Whether the application has named shared memory that the arguments do not.
-    indirect: bool,
+    /// The settings by which the application has named shared memory that the arguments do not.
+    indirect: Vec<cl_kernel_exec_info>,
 }
 
 #[derive(Clone)]
@@ -54,6 +56,7 @@ enum Slot {
     Local(usize),
     Sampler(image::Sampler),
     Shared(usize),
+    Unified(usize),
 }
 
 impl Kernel {
@@ -69,7 +72,7 @@ impl Kernel {
         };
         let ranges: Vec<_> = executable.built.kernels[index].params.iter().map(place).collect();
         let slots = vec![Slot::Unset; ranges.len()];
-        let arguments = Mutex::new(Arguments { slots, values: vec![0; end], indirect: false });
+        let arguments = Mutex::new(Arguments { slots, values: vec![0; end], indirect: Vec::new() });
         Self { builds, ranges, arguments, context }
     }
 
@@ -124,6 +127,8 @@ impl Kernel {
             }
             (Global | Constant, Argument::Memory(None) | Argument::Shared(0)) => Slot::Null,
             (Global | Constant, Argument::Shared(address)) => Slot::Shared(address),
+            (Global | Constant, Argument::Unified(0)) => Slot::Null,
+            (Global | Constant, Argument::Unified(address)) => Slot::Unified(address),
             (Global | Constant | ParamKind::Image(..), Argument::Memory(Some(object))) => {
                 check_object(kind, object)?;
                 self.context.admit(&object.context)?;
@@ -144,12 +149,19 @@ impl Kernel {
         })
     }
 
-    /// Names the shared memory that the kernel reaches through stored pointers.
-    pub fn set_indirect(&self, addresses: &[usize]) -> Result {
+    /// Names, under one setting, the shared memory that the kernel reaches through stored pointers.
+    pub fn set_indirect(&self, setting: cl_kernel_exec_info, addresses: &[usize]) -> Result {
         let known = |&address: &usize| address == 0 || self.context.shared.find(address).is_some();
         ensure(addresses.iter().all(known), CL_INVALID_VALUE, "a pointer is not to shared memory")?;
-        lock(&self.arguments).indirect = !addresses.is_empty();
+        self.allow_indirect(setting, !addresses.is_empty());
         Ok(())
+    }
+
+    /// Says whether one setting lets the kernel follow stored pointers.
+    pub fn allow_indirect(&self, setting: cl_kernel_exec_info, allowed: bool) {
+        let settings = &mut lock(&self.arguments).indirect;
+        settings.retain(|other| *other != setting);
+        settings.extend(allowed.then_some(setting));
     }
 
     /// The local memory that a group needs, with the `local` arguments set so far.
@@ -188,9 +200,10 @@ impl Kernel {
     ) -> impl Iterator<Item = (&'a Arc<Memory>, Access)> {
         let params = self.info().params.iter().zip(args).filter(|(_, arg)| match arg {
             Arg::Pointer { region, .. } => crate::coherence::is_replicated(&region.storage),
-            other => matches!(other, Arg::Image { .. }),
+            Arg::Image { region, .. } => crate::coherence::is_replicated(&region.storage),
+            _ => false,
         });
-        params.zip(uses).map(|((param, _), object)| {
+        params.zip(uses.iter().filter(|object| !object.is_shared())).map(|((param, _), object)| {
             // A kernel may cast `const` away, unless the pointer is `restrict` too.
             let reads =
                 matches!(param.kind, ParamKind::Constant | ParamKind::Image(_, ImageAccess::Read))
@@ -213,14 +226,16 @@ impl Kernel {
         let mut uses = Vec::new();
         let arguments = lock(&self.arguments);
         let mut args = Vec::with_capacity(arguments.slots.len());
-        let mut indirect = arguments.indirect;
+        let mut given = false;
         for (slot, bytes) in arguments.slots.iter().zip(&self.ranges) {
-            args.push(self.snapshot(slot, bytes, &mut uses)?);
-            indirect |= matches!(slot, Slot::Shared(_));
+            args.push(self.snapshot(queue.device(), slot, bytes, &mut uses)?);
+            given |= matches!(slot, Slot::Shared(_) | Slot::Unified(_));
         }
-        if indirect {
-            queue.check_host_memory()?;
+        given |= uses.iter().any(|object| object.is_shared());
+        if given {
+            queue.check_shares(Sharing::Mapped)?;
         }
+        let allowed = !arguments.indirect.is_empty() && device.can_share(Sharing::Mapped);
         let fits = Self::local_bytes_with(info, &arguments) <= device.local_memory;
         ensure(fits, CL_OUT_OF_RESOURCES, "the kernel needs more local memory than there is")?;
         let command = range.map_or(Command::Marker, |range| {
@@ -230,7 +245,7 @@ impl Kernel {
                 local_chosen: shape.local.is_none() && info.required_group.is_none(),
                 args,
                 values: arguments.values.clone(),
-                indirect: indirect || uses.iter().any(|object| object.is_shared()),
+                indirect: given || allowed && self.context.shared.is_used(),
             })
         });
         Ok((command, uses))
@@ -238,6 +253,7 @@ impl Kernel {
 
     fn snapshot(
         &self,
+        device: usize,
         slot: &Slot,
         bytes: &Range<usize>,
         uses: &mut Vec<Arc<Memory>>,
@@ -253,6 +269,10 @@ impl Kernel {
                 let (region, offset) = self.context.shared.find(*address).ok_or(stray)?;
                 Arg::Pointer { region, offset }
             }
+            Slot::Unified(address) => match self.context.shared.find(*address) {
+                Some((region, offset)) => Arg::Pointer { region, offset },
+                None => self.context.stray_pointer(device, *address)?,
+            },
             Slot::Memory(object) => {
                 let gone = Error::new(CL_INVALID_KERNEL_ARGS, "an argument has been released");
                 let object = object.upgrade().ok_or(gone)?;

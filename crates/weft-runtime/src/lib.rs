@@ -20,7 +20,7 @@ mod qualifiers;
 mod queue;
 mod sampler;
 mod shape;
-mod svm;
+mod shared;
 
 pub use clock::now;
 pub use command_buffer::{CommandBuffer, Dispatch};
@@ -35,6 +35,7 @@ pub use qualifiers::{access_qualifier, address_qualifier, type_qualifiers};
 pub use queue::{QUEUE_PROPERTIES, Queue};
 pub use sampler::Sampler;
 pub use shape::Shape;
+pub use shared::Allocation;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

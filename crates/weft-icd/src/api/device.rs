@@ -2,8 +2,9 @@
 
 use super::platform::{API_EXTENSIONS, PROFILE, VERSION, with_version};
 use super::prelude::*;
+use super::usm::{USM_EXTENSION, usm_capabilities};
 use crate::ffi::{NameVersion, version};
-use weft_device::{DeviceInfo, DeviceKind};
+use weft_device::{DeviceInfo, DeviceKind, Sharing};
 use weft_kernel::language;
 use weft_runtime::{BASE_ALIGNMENT, QUEUE_PROPERTIES};
 
@@ -57,7 +58,7 @@ queries!(
         let info = device.get()?.info();
         if let Some(value) = uint(info, name).or_else(|| boolean(info, name).map(u32::from)) {
             reply.value(value)
-        } else if let Some(value) = ulong(info, name) {
+        } else if let Some(value) = ulong(info, name).or_else(|| usm_capabilities(info, name)) {
             reply.value(value)
         } else if let Some(value) = size(info, name) {
             reply.value(value)
@@ -108,7 +109,15 @@ fn extensions(info: &DeviceInfo) -> Vec<&'static str> {
     let language = language::EXTENSIONS.iter().copied().filter(|name| offers(info, name));
     // A server chooses local sizes itself.
     let works = |name: &&str| info.host_memory || *name != "cl_khr_suggested_local_work_size";
-    API_EXTENSIONS.iter().copied().filter(works).chain(images).chain(language).collect()
+    let unified = info.can_share(Sharing::Device).then_some(USM_EXTENSION);
+    API_EXTENSIONS
+        .iter()
+        .copied()
+        .filter(works)
+        .chain(images)
+        .chain(unified)
+        .chain(language)
+        .collect()
 }
 
 /// Of another driver, only the features that follow from its other properties are known.
@@ -213,7 +222,7 @@ fn ulong(info: &DeviceInfo, name: cl_device_info) -> Option<u64> {
             least_atomics | CL_DEVICE_ATOMIC_ORDER_ACQ_REL
         }
         CL_DEVICE_EXECUTION_CAPABILITIES if !info.host_memory => CL_EXEC_KERNEL,
-        CL_DEVICE_SVM_CAPABILITIES if !info.host_memory => 0,
+        CL_DEVICE_SVM_CAPABILITIES if !info.can_share(Sharing::Mapped) => 0,
         CL_DEVICE_TYPE => type_of(info),
         CL_DEVICE_GLOBAL_MEM_SIZE => info.global_memory,
         CL_DEVICE_MAX_MEM_ALLOC_SIZE => info.max_allocation,

@@ -64,8 +64,16 @@ pub(super) fn set_exec_info(
 ) -> Result {
     let pointers = size.is_multiple_of(size_of::<usize>()) && (size == 0 || !value.is_null());
     match name {
-        CL_KERNEL_EXEC_INFO_SVM_PTRS if pointers => {
-            kernel.set_indirect(value.cast().slice(size / size_of::<usize>()))
+        CL_KERNEL_EXEC_INFO_SVM_PTRS | CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL if pointers => {
+            kernel.set_indirect(name, value.cast().slice(size / size_of::<usize>()))
+        }
+        CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL
+        | CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL
+        | CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL
+            if size == size_of::<cl_bool>() =>
+        {
+            kernel.allow_indirect(name, value.cast::<cl_bool>().read()? != CL_FALSE);
+            Ok(())
         }
         CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM if size == size_of::<cl_bool>() => {
             let off = value.cast::<cl_bool>().read()? == CL_FALSE;

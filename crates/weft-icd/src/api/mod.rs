@@ -17,6 +17,7 @@ mod recording;
 mod sampler;
 mod svm;
 mod transfer;
+mod usm;
 
 pub(crate) use self::{absent::*, context::*, device::*, event::*, image::*, kernel::*, launch::*};
 pub(crate) use self::{

@@ -7,7 +7,7 @@ use crate::coherence::{Access, Site};
 use crate::{Event, Memory, Result, ensure};
 use std::ops::Range;
 use std::sync::Arc;
-use weft_device::Command;
+use weft_device::{Command, Region};
 use weft_khronos::*;
 
 /// A mapped region of an image.
@@ -54,10 +54,12 @@ impl Enqueue<'_> {
     /// Ends one mapping of an object.
     pub fn unmap(mut self, object: &Arc<Memory>, address: usize) -> Result<Arc<Event>> {
         self.admit(object)?;
+        let mut command = Command::Marker;
         if let Some(written) = object.remove_map(address)? {
+            command = self.write_back(&part_of(object, &written));
             self.touch(object, written, Access::Update, Site::Host);
         }
-        self.submit(CL_COMMAND_UNMAP_MEM_OBJECT, Command::Marker, vec![object.clone()])
+        self.submit(CL_COMMAND_UNMAP_MEM_OBJECT, command, vec![object.clone()])
     }
 
     /// `dense` says that the mapping covers every byte of `part`.
@@ -75,10 +77,16 @@ impl Enqueue<'_> {
         let replaced = dense && flags == CL_MAP_WRITE_INVALIDATE_REGION;
         let access = if replaced { Access::Replace } else { Access::Read };
         self.touch(object, part.clone(), access, Site::Host);
-        let event = self.submit(kind, Command::Marker, vec![object.clone()])?;
+        let fetch = self.fetch(&part_of(object, &part), if replaced { flags } else { CL_MAP_READ });
+        let event = self.submit(kind, fetch, vec![object.clone()])?;
         object.add_map(address.addr(), (flags != CL_MAP_READ).then_some(part));
         Ok((address, event))
     }
+}
+
+fn part_of(object: &Memory, part: &Range<usize>) -> Region {
+    let whole = object.region().clone();
+    Region { start: whole.start + part.start, size: part.len(), ..whole }
 }
 
 pub(super) fn check_map_flags(flags: cl_map_flags) -> Result {

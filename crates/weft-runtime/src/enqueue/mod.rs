@@ -12,6 +12,7 @@ pub use rect::Rect;
 use crate::coherence::{Access, Site, Touch};
 use crate::command_buffer::Step;
 use crate::queue::Fence;
+use crate::shared::Binding;
 use crate::{Event, Kernel, Memory, Queue, Result, Shape, ensure};
 use rect::Side;
 use std::ops::Range;
@@ -47,7 +48,7 @@ pub struct Enqueue<'a> {
 }
 
 impl Queue {
-    /// Checks that the device can run host functions and use shared virtual memory.
+    /// Checks that the device can run host functions.
     pub(crate) fn check_host_memory(&self) -> Result {
         let shares = self.site() == Site::Host;
         ensure(shares, CL_INVALID_OPERATION, "the device does not share the host's memory")
@@ -196,7 +197,13 @@ impl<'a> Enqueue<'a> {
         self.submit(kind, if extent.contains(&0) { Command::Marker } else { fill }, uses)
     }
 
-    fn submit(mut self, kind: u32, command: Command, uses: Vec<Arc<Memory>>) -> Result<Arc<Event>> {
+    fn submit(
+        mut self,
+        kind: u32,
+        mut command: Command,
+        uses: Vec<Arc<Memory>>,
+    ) -> Result<Arc<Event>> {
+        let binding = Binding::of(self.queue.context(), self.queue.device(), &mut command)?;
         if self.queue.context().replicates() {
             self.touches.extend(Touch::of_transfer(&command, self.queue.site()));
         }
@@ -206,6 +213,7 @@ impl<'a> Enqueue<'a> {
             return Ok(self.queue.event(kind, Vec::new()));
         }
         let event = self.queue.event(kind, uses);
+        binding.tie_to(&event);
         self.queue.push(&event, (command, self.touches), self.waits, self.fence, self.blocking)?;
         Ok(event)
     }

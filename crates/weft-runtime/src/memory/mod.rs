@@ -50,7 +50,7 @@ impl Memory {
         flags::check_host(flags, host.is_some())?;
         let buffer = Self::root(context, flags, size, host)?;
         if let Some(source) = host.filter(|_| flags & CL_MEM_COPY_HOST_PTR != 0) {
-            context.shared.part(source.get().addr(), size, CL_INVALID_BUFFER_SIZE)?;
+            context.shared.under_buffer(source.get().addr(), size)?;
             // SAFETY: the source has `size` bytes, and so has the new storage.
             unsafe { buffer.address()?.copy_from_nonoverlapping(source.get(), size) };
         }
@@ -67,7 +67,7 @@ impl Memory {
         let host = host.filter(|_| flags & CL_MEM_USE_HOST_PTR != 0);
         let address = host.and_then(|host| NonNull::new(host.get()));
         let shared = match address {
-            Some(at) => context.shared.part(at.addr().get(), size, CL_INVALID_BUFFER_SIZE)?,
+            Some(at) => context.shared.under_buffer(at.addr().get(), size)?,
             None => None,
         };
         let own = || -> Result<_> {
@@ -79,14 +79,18 @@ impl Memory {
             };
             Ok(Region { storage: storage.map_err(|error| context.report(error))?, start: 0, size })
         };
-        let replicated = || {
+        let replicated = || -> Result<_> {
             let filled = flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) != 0;
             let storage = Arc::new(Replicas::new(context.devices.clone(), size, host, filled));
             Ok(Region { storage, start: 0, size })
         };
         Ok(Self {
             shared: shared.is_some(),
-            region: if context.replicates() { replicated() } else { shared.map_or_else(own, Ok) }?,
+            region: match shared {
+                Some(shared) => shared,
+                None if context.replicates() => replicated()?,
+                None => own()?,
+            },
             destructors: Destructors::default(),
             parent: None,
             context: context.clone(),

@@ -135,7 +135,8 @@ fn host(bytes: &mut [u8]) -> HostPtr {
 impl Group {
     fn new() -> Self {
         let islands: [Arc<Island>; 3] = Default::default();
-        let info = DeviceInfo { host_memory: false, ..info() };
+        let info =
+            DeviceInfo { host_memory: false, shares: weft_device::Shares::Nothing, ..info() };
         let device = |n: usize| Arc::new(Separate(islands[n].clone(), info.clone(), n == 2)) as _;
         let context = Context::with_devices((0..3).map(device).collect(), Log::default(), None);
         let queues = [0, 1, 2].map(|n| Queue::on(context.clone(), n, 0).unwrap());

@@ -123,6 +123,7 @@ pub fn info() -> DeviceInfo {
         fma: false,
         images: ImageLimits { formats: vec![], max_2d: 0, max_3d: 0, max_layers: 0, max_buffer: 0 },
         host_memory: true,
+        shares: weft_device::Shares::All,
         foreign: None,
     }
 }
