@@ -43,6 +43,7 @@ mod kernels;
 mod objects;
 mod programs;
 mod svm;
+mod usm;
 
 mod prelude {
     pub use std::ffi::c_void;
