@@ -5,7 +5,7 @@ use std::process::Command;
 
 const CLANG: &str = "CodeGen Frontend Driver Options Serialization Parse Sema APINotes Analysis \
                      AnalysisLifetimeSafety ASTMatchers AST Edit Lex Basic Support";
-const COMPONENTS: &str = "native nvptx passes lto dtlto option coverage frontenddriver \
+const COMPONENTS: &str = "native amdgpu nvptx spirv passes lto dtlto option coverage frontenddriver \
                           frontendhlsl frontendopenmp windowsdriver debuginfodwarf irreader";
 
 fn main() {
@@ -17,7 +17,13 @@ fn main() {
     let mut shim = cc::Build::new();
     shim.cpp(true).std("c++17").opt_level(0).debug(false).flag("-fno-exceptions");
     shim.flag("-isystem").flag(prefix.join("include"));
-    for file in ["shim/clang.cpp", "shim/llvm.cpp", "shim/retype.cpp", "shim/targets.cpp"] {
+    for file in [
+        "shim/clang.cpp",
+        "shim/llvm.cpp",
+        "shim/offline.cpp",
+        "shim/retype.cpp",
+        "shim/targets.cpp",
+    ] {
         println!("cargo::rerun-if-changed={file}");
         shim.file(file);
     }

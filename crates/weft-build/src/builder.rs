@@ -56,6 +56,12 @@ impl Builder {
         self.build(slot, &Request::Compile { source, goal, directory })
     }
 
+    /// Reads a SPIR-V module.
+    pub fn read_spirv(&self, module: Vec<u8>, goal: Goal) -> Result<Built, Failure> {
+        let slot = self.slot(&("spirv", blake3::hash(&module).as_bytes(), goal));
+        self.build(slot, &Request::Spirv { module, goal })
+    }
+
     /// Links modules, or makes a program of the one that a binary held.
     pub fn link(&self, inputs: Vec<Bitcode>, goal: Goal) -> Result<Built, Failure> {
         let slot = self.slot(&("link", &inputs, goal));

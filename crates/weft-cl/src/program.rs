@@ -53,6 +53,13 @@ impl Context {
         .map(Program)
     }
 
+    /// A program that is not built yet, from SPIR-V.
+    pub fn program_from_il(&self, module: &[u8]) -> Result<Program> {
+        let (start, length) = (module.as_ptr().cast(), module.len());
+        // SAFETY: the module has that length.
+        unsafe { create!(self, clCreateProgramWithIL(self.raw(), start, length)) }.map(Program)
+    }
+
     /// A program built from source.
     pub fn build(&self, source: impl AsRef<[u8]>, options: &str) -> Result<Program> {
         let program = self.program(source)?;

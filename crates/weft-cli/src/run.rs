@@ -8,6 +8,8 @@ use std::os::unix::process::CommandExt;
 use std::process::{self, ExitCode};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+const SYCL_ALLOWED: &str = "SYCL_DEVICE_ALLOWLIST";
+
 /// What the caller chose for `SIGPIPE`. Rust changes it before `main`, and again before `exec`.
 static ON_BROKEN_PIPE: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
 
@@ -41,6 +43,10 @@ pub fn main(matches: &ArgMatches) -> Outcome {
     let program = words.next().ok_or("a program is needed")?;
     let mut command = process::Command::new(program);
     crate::vendors::offer(&driver, &mut command);
+    // DPC++ hides every OpenCL device that is not Intel's, unless this list is set.
+    if std::env::var_os(SYCL_ALLOWED).is_none() {
+        command.env(SYCL_ALLOWED, "");
+    }
     // SAFETY: a new process has no handlers, so this installs none, and no fork comes before it.
     unsafe {
         command.pre_exec(|| {

@@ -24,6 +24,7 @@ pub fn answer(request: Request) -> Reply {
         Request::Compile { source, goal, directory } => {
             front::compile(&source, goal, directory.as_deref())
         }
+        Request::Spirv { module, goal } => front::read_spirv(&module, goal),
         Request::Link { inputs, goal } => front::link(&inputs, goal),
         Request::Cpu { program, variant } => cpu::generate(&program, &variant),
     });

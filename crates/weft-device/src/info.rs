@@ -54,6 +54,14 @@ pub struct DeviceInfo {
     pub foreign: Option<Foreign>,
 }
 
+impl DeviceInfo {
+    /// Whether programs for it may be SPIR-V.
+    pub fn takes_spirv(&self) -> bool {
+        let has = |foreign: &Foreign| foreign.extensions.iter().any(|e| e == "cl_khr_il_program");
+        self.foreign.as_ref().is_none_or(has)
+    }
+}
+
 /// What another driver's compiler offers.
 #[derive(Clone, Debug, Default)]
 pub struct Foreign {

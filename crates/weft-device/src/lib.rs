@@ -101,7 +101,7 @@ pub trait Device: Send + Sync {
     }
 }
 
-/// OpenCL C that needs no file: its includes have been pasted in.
+/// OpenCL C that needs no file, as its includes have been pasted in, or a SPIR-V module.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Unit {
     /// The source.

@@ -59,6 +59,14 @@ pub enum Request {
         /// The folder that relative paths start from, or nothing if the application has none.
         directory: Option<Vec<u8>>,
     },
+    /// Reads SPIR-V. The answer is [`Reply::Built`] or [`Reply::Failed`].
+    Spirv {
+        /// The module, with its specialisation constants set.
+        #[serde(with = "serde_bytes")]
+        module: Vec<u8>,
+        /// What to make of it.
+        goal: Goal,
+    },
     /// Links one or more modules. The answer is [`Reply::Built`] or [`Reply::Failed`].
     Link {
         /// What to link.

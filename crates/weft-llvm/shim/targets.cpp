@@ -10,6 +10,14 @@
 #define LLVMInitializeNVPTXTargetInfo weft_unused_nvptx_info
 #define LLVMInitializeNVPTXTargetMC weft_unused_nvptx_mc
 #define LLVMInitializeNVPTXAsmPrinter weft_unused_nvptx_asm_printer
+#define LLVMInitializeAMDGPUTarget weft_unused_amdgpu
+#define LLVMInitializeAMDGPUTargetInfo weft_unused_amdgpu_info
+#define LLVMInitializeAMDGPUTargetMC weft_unused_amdgpu_mc
+#define LLVMInitializeAMDGPUAsmPrinter weft_unused_amdgpu_asm_printer
+#define LLVMInitializeSPIRVTarget weft_unused_spirv
+#define LLVMInitializeSPIRVTargetInfo weft_unused_spirv_info
+#define LLVMInitializeSPIRVTargetMC weft_unused_spirv_mc
+#define LLVMInitializeSPIRVAsmPrinter weft_unused_spirv_asm_printer
 
 extern "C" {
 #define LLVM_TARGET(name)                                                                          \

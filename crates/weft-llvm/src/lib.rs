@@ -25,6 +25,7 @@ mod gpu;
 mod instruction;
 mod lld;
 mod module;
+mod offline;
 mod shim;
 mod target;
 mod types;

@@ -36,6 +36,7 @@ pub use queue::{QUEUE_PROPERTIES, Queue};
 pub use sampler::Sampler;
 pub use shape::Shape;
 pub use shared::Allocation;
+pub use weft_spirv::VERSIONS as SPIRV_VERSIONS;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

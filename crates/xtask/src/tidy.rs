@@ -5,7 +5,15 @@ use crate::tally::Tally;
 
 /// A crate may import only crates of the layers before its own.
 const LAYERS: &[&[&str]] = &[
-    &["weft-kernel", "weft-khronos", "weft-llvm", "weft-transport", "weft-wire", "xtask"],
+    &[
+        "weft-kernel",
+        "weft-khronos",
+        "weft-llvm",
+        "weft-spirv",
+        "weft-transport",
+        "weft-wire",
+        "xtask",
+    ],
     &["weft-builtins", "weft-cl", "weft-config"],
     &["weft-bench", "weft-build", "weft-compiler"],
     &["weft-device"],

@@ -3,12 +3,14 @@
 mod clang;
 mod describe;
 mod files;
+mod spirv;
 
 use std::time::SystemTime;
 use weft_kernel::protocol::{Bitcode, Built, Goal, Reply, Source};
 use weft_llvm::Module;
 
 pub use describe::{kernel_info, kernels};
+pub use spirv::read_spirv;
 
 pub fn compile(source: &Source, goal: Goal, directory: Option<&[u8]>) -> Result<Reply, String> {
     let started = SystemTime::now();

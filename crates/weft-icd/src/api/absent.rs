@@ -21,14 +21,6 @@ creators!(
         context.get().and(absent("there are no pipes"))
     }
 
-    fn clCreateProgramWithIL(
-        context: Handle<Context>,
-        _il: Unused,
-        _length: usize,
-    ) -> Result<Handle<Program>> {
-        context.get().and(absent("no intermediate language is supported"))
-    }
-
     fn clCreateProgramWithBuiltInKernels(
         context: Handle<Context>,
         count: u32,
@@ -52,10 +44,6 @@ calls!(
 
     fn clSetDefaultDeviceCommandQueue(context: Handle<Context>, device: DeviceId) -> Result {
         context.get()?.check_device(device).and(absent("there are no device queues"))
-    }
-
-    fn clSetProgramSpecializationConstant(program: Handle<Program>) -> Result {
-        program.get().and(absent("no intermediate language is supported"))
     }
 
     fn clSetProgramReleaseCallback(program: Handle<Program>) -> Result {

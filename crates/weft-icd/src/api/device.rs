@@ -116,6 +116,7 @@ fn extensions(info: &DeviceInfo) -> Vec<&'static str> {
         .filter(works)
         .chain(images)
         .chain(unified)
+        .chain(super::il_extensions(info))
         .chain(language)
         .collect()
 }
@@ -274,7 +275,8 @@ fn text(info: &DeviceInfo, name: cl_device_info) -> Option<String> {
         // This query names the newest version that is compatible with all before it.
         CL_DEVICE_OPENCL_C_VERSION => "OpenCL C 1.2 Weft",
         CL_DEVICE_EXTENSIONS => &extensions(info).join(" "),
-        CL_DEVICE_IL_VERSION | CL_DEVICE_BUILT_IN_KERNELS => "",
+        CL_DEVICE_IL_VERSION => &super::il_version(info),
+        CL_DEVICE_BUILT_IN_KERNELS => "",
         // No version has been passed.
         CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => "v0000-01-01-00",
         _ => return None,
@@ -296,9 +298,8 @@ fn list(reply: Reply, info: &DeviceInfo, name: cl_device_info) -> Result {
             let versions = [version(1, 0), version(1, 1), version(1, 2), version(3, 0)];
             reply.value(versions.map(|version| NameVersion::new("OpenCL C", version)))
         }
-        CL_DEVICE_ILS_WITH_VERSION | CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => {
-            reply.list::<NameVersion>(&[])
-        }
+        CL_DEVICE_ILS_WITH_VERSION => reply.list(&super::ils_with_version(info)),
+        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => reply.list::<NameVersion>(&[]),
         _ => reply.unknown(),
     }
 }

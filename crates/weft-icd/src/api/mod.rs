@@ -5,6 +5,7 @@ mod command_buffer;
 mod context;
 mod device;
 mod event;
+mod il;
 mod image;
 mod kernel;
 mod launch;
@@ -19,7 +20,9 @@ mod svm;
 mod transfer;
 mod usm;
 
-pub(crate) use self::{absent::*, context::*, device::*, event::*, image::*, kernel::*, launch::*};
+pub(crate) use self::{
+    absent::*, context::*, device::*, event::*, il::*, image::*, kernel::*, launch::*,
+};
 pub(crate) use self::{
     memory::*, platform::*, program::*, queue::*, sampler::*, svm::*, transfer::*,
 };

@@ -152,7 +152,7 @@ queries!(
                 reply.list(&devices.collect::<Vec<_>>())
             }
             CL_PROGRAM_SOURCE => reply.text(program.source().unwrap_or_default()),
-            CL_PROGRAM_IL => reply.list::<u8>(&[]),
+            CL_PROGRAM_IL => reply.list(program.il().unwrap_or_default()),
             CL_PROGRAM_BINARY_SIZES => {
                 reply.list(&builds.map(|build| build.binary().len()).collect::<Vec<_>>())
             }

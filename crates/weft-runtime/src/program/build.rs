@@ -1,5 +1,6 @@
 //! A program on one device.
 
+use super::il::Il;
 use super::module::Module;
 use super::{marks, text};
 use crate::{Context, Error, Result, ensure, fail, lock};
@@ -20,6 +21,7 @@ pub struct Build {
 
 enum Origin {
     Source(Arc<[u8]>),
+    Il(Arc<Il>),
     Binary(Module),
     Link,
 }
@@ -60,6 +62,9 @@ struct Codes {
     failure: cl_int,
 }
 
+const COMPILING: Codes =
+    Codes { options: CL_INVALID_COMPILER_OPTIONS, failure: CL_COMPILE_PROGRAM_FAILURE };
+
 /// Why a step made nothing.
 enum Refusal {
     Options(Failure),
@@ -82,6 +87,10 @@ impl Build {
 
     pub(super) fn from_source(context: Arc<Context>, device: usize, text: Arc<[u8]>) -> Self {
         Self::new(context, device, Origin::Source(text), None)
+    }
+
+    pub(super) fn from_il(context: Arc<Context>, device: usize, il: Arc<Il>) -> Self {
+        Self::new(context, device, Origin::Il(il), None)
     }
 
     pub(super) fn for_link(context: Arc<Context>, device: usize) -> Self {
@@ -116,6 +125,9 @@ impl Build {
             Origin::Source(text) => self.run(options, codes, || {
                 self.translate(builder, text, Vec::new(), options, Kind::Executable)
             }),
+            Origin::Il(il) => {
+                self.run(options, codes, || self.read_il(builder, il, options, Kind::Executable))
+            }
             Origin::Binary(module) => self.run(options, codes, || {
                 options::compile(options).map_err(Refusal::Options)?;
                 join(builder, vec![module.clone()], Kind::Executable)
@@ -140,9 +152,23 @@ impl Build {
         options: &[u8],
         headers: Vec<Header>,
     ) -> Result {
-        let codes =
-            Codes { options: CL_INVALID_COMPILER_OPTIONS, failure: CL_COMPILE_PROGRAM_FAILURE };
-        self.run(options, codes, || self.translate(builder, text, headers, options, Kind::Object))
+        self.run(options, COMPILING, || {
+            self.translate(builder, text, headers, options, Kind::Object)
+        })
+    }
+
+    pub(super) fn compile_il(&self, builder: &Builder, il: &Il, options: &[u8]) -> Result {
+        self.run(options, COMPILING, || self.read_il(builder, il, options, Kind::Object))
+    }
+
+    fn read_il(&self, builder: &Builder, il: &Il, flags: &[u8], kind: Kind) -> Step {
+        options::compile(flags).map_err(Refusal::Options)?;
+        if !self.context.devices()[self.device].info().takes_spirv() {
+            return Err(Failure { log: "error: this device does not take SPIR-V\n".into() }.into());
+        }
+        let text = il.current();
+        let unit = self.is_foreign().then(|| Unit { text: text.clone(), options: String::new() });
+        Ok((kind, builder.read_spirv(text, kind.goal())?, unit.into_iter().collect()))
     }
 
     fn translate(

@@ -3,6 +3,7 @@
 //! Devices are named by their place in the context. An empty list stands for all of a program's.
 
 mod build;
+mod il;
 mod marks;
 mod module;
 mod text;
@@ -11,6 +12,7 @@ pub(crate) use build::Executable;
 pub use build::{Build, BuildState};
 
 use crate::{Context, Error, Kernel, Result, ensure, fail};
+use il::Il;
 use std::sync::Arc;
 use weft_build::Builder;
 use weft_kernel::protocol::Header;
@@ -22,6 +24,7 @@ const NO_SOURCE: Error = Error::new(CL_INVALID_OPERATION, "the program has no so
 /// A program, which has a build for each of one or more devices.
 pub struct Program {
     source: Option<Arc<[u8]>>,
+    il: Option<Arc<Il>>,
     builds: Vec<Build>,
     context: Arc<Context>,
 }
@@ -32,7 +35,26 @@ impl Program {
         let text = Arc::<[u8]>::from(text);
         let build = |device| Build::from_source(context.clone(), device, text.clone());
         let builds = (0..context.devices().len()).map(build).collect();
-        Self { source: Some(text), builds, context }
+        Self { source: Some(text), il: None, builds, context }
+    }
+
+    /// Makes a program of a SPIR-V module.
+    pub fn from_il(context: Arc<Context>, bytes: &[u8]) -> Result<Self> {
+        let il = Arc::new(Il::open(&context, bytes)?);
+        let build = |device| Build::from_il(context.clone(), device, il.clone());
+        let builds = (0..context.devices().len()).map(build).collect();
+        Ok(Self { source: None, il: Some(il), builds, context })
+    }
+
+    /// The module, if the program was made from one.
+    pub fn il(&self) -> Option<&[u8]> {
+        Some(&self.il.as_ref()?.original)
+    }
+
+    /// Sets a specialisation constant for later builds.
+    pub fn specialise(&self, id: u32, value: &[u8]) -> Result {
+        let absent = Error::new(CL_INVALID_PROGRAM, "the program was not made from SPIR-V");
+        self.il.as_ref().ok_or(absent)?.specialise(id, value)
     }
 
     /// Makes a program for the context's first device of what [`Program::binary`] gave.
@@ -49,7 +71,7 @@ impl Program {
                 builds.push(build);
             }
         }
-        Ok(Self { source: None, builds, context })
+        Ok(Self { source: None, il: None, builds, context })
     }
 
     /// The program on each of its devices.
@@ -100,6 +122,9 @@ impl Program {
         options: &[u8],
         headers: &[(&[u8], &Self)],
     ) -> Result {
+        if let Some(il) = &self.il {
+            return self.each(devices, |build| build.compile_il(builder, il, options));
+        }
         let text = self.source().ok_or(NO_SOURCE)?;
         let headers = headers.iter().map(|(name, header)| {
             self.context.admit(&header.context)?;
@@ -147,7 +172,7 @@ impl Program {
         }
         match outcome {
             Err(error) if error.code != CL_LINK_PROGRAM_FAILURE => Err(error),
-            _ => Ok((Self { source: None, builds, context }, outcome)),
+            _ => Ok((Self { source: None, il: None, builds, context }, outcome)),
         }
     }
 

@@ -1,0 +1,58 @@
+//! Programs from SPIR-V.
+
+use super::prelude::*;
+use crate::ffi::{NameVersion, version};
+use weft_device::DeviceInfo;
+
+pub const IL_EXTENSION: &str = "cl_khr_il_program";
+
+/// Extensions that only say which of SPIR-V's a device takes.
+const SPIRV_EXTENSIONS: [&str; 3] = [
+    "cl_khr_spirv_linkonce_odr",
+    "cl_khr_spirv_no_integer_wrap_decoration",
+    "cl_khr_spirv_extended_debug_info",
+];
+
+creators!(
+    fn clCreateProgramWithIL(
+        context: Handle<Context>,
+        il: In<u8>,
+        length: usize,
+    ) -> Result<Handle<Program>> {
+        let context = context.get()?;
+        let program = runtime::Program::from_il(context.context.clone(), il.slice(length))?;
+        Ok(Handle::new(Program { program, context }))
+    }
+);
+
+calls!(
+    fn clSetProgramSpecializationConstant(
+        program: Handle<Program>,
+        id: u32,
+        size: usize,
+        value: In<u8>,
+    ) -> Result {
+        program.get()?.program.specialise(id, value.slice(size))
+    }
+);
+
+/// Of another driver, no more is known than that it takes SPIR-V.
+pub fn il_extensions(info: &DeviceInfo) -> impl Iterator<Item = &'static str> {
+    let own = SPIRV_EXTENSIONS.into_iter().filter(|_| info.foreign.is_none());
+    info.takes_spirv().then_some(IL_EXTENSION).into_iter().chain(own)
+}
+
+fn versions(info: &DeviceInfo) -> impl Iterator<Item = (u32, u32)> {
+    weft_runtime::SPIRV_VERSIONS.into_iter().filter(|_| info.takes_spirv())
+}
+
+/// `CL_DEVICE_IL_VERSION`
+pub fn il_version(info: &DeviceInfo) -> String {
+    let names = versions(info).map(|(major, minor)| format!("SPIR-V_{major}.{minor}"));
+    names.collect::<Vec<_>>().join(" ")
+}
+
+/// `CL_DEVICE_ILS_WITH_VERSION`
+pub fn ils_with_version(info: &DeviceInfo) -> Vec<NameVersion> {
+    versions(info).map(|(major, minor)| NameVersion::new("SPIR-V", version(major, minor))).collect()
+}

@@ -1,0 +1,125 @@
+//! Images.
+
+use super::{Body, Step};
+use crate::Result;
+use crate::mangle::Argument;
+use crate::types::{Image, Kind, Type};
+use crate::value::Value;
+use spirv::{ImageOperands, Op};
+
+/// The first of OpenCL's channel orders and channel types. SPIR-V counts both from zero.
+const FIRST_ORDER: u128 = 0x10b0;
+const FIRST_CHANNEL_TYPE: u128 = 0x10d0;
+
+fn shape(image: &Value) -> Result<Image> {
+    let Kind::Image(shape) = image.ty.kind() else { refuse!("{} is not an image", image.ty) };
+    Ok(*shape)
+}
+
+impl Body<'_> {
+    pub(super) fn image(&mut self, op: Op) -> Result<Step> {
+        Ok(Step::Value(match op {
+            Op::SampledImage => {
+                let parts = [self.operand(2)?, self.operand(3)?];
+                self.assemble(self.result_type()?, &parts)?
+            }
+            Op::Image => self.operand(2).and_then(|sampled| self.member(&sampled, 0))?,
+            Op::ImageSampleExplicitLod => {
+                let sampled = self.operand(2)?;
+                let (image, sampler) = (self.member(&sampled, 0)?, self.member(&sampled, 1)?);
+                self.read(image, Some(sampler))?
+            }
+            Op::ImageRead | Op::ImageFetch => {
+                self.operand(2).and_then(|image| self.read(image, None))?
+            }
+            Op::ImageWrite => return self.write().map(|_| Step::Done),
+            Op::ImageQuerySize | Op::ImageQuerySizeLod => self.size()?,
+            Op::ImageQueryOrder => self.format("get_image_channel_order", FIRST_ORDER)?,
+            Op::ImageQueryFormat => {
+                self.format("get_image_channel_data_type", FIRST_CHANNEL_TYPE)?
+            }
+            _ => return Ok(Step::Other),
+        }))
+    }
+
+    /// A coordinate with as many components as OpenCL C takes for the image.
+    fn coordinate(&mut self, index: usize, image: Image) -> Result<Argument> {
+        let mut at = self.operand(index)?;
+        if !at.ty.is_float() {
+            at = self.resize(at, 32, true)?;
+        }
+        let at = match (image.axes + u32::from(image.layered)).next_power_of_two() {
+            1 => self.components(&at)?.swap_remove(0),
+            length => self.pad(at, length)?,
+        };
+        Ok(at.signed())
+    }
+
+    /// The type that OpenCL C has for a texel of the type `ty`, whether that is signed, and how
+    /// the names of its functions end. The image's own format says how integers are extended.
+    fn texel(&self, ty: &Type, operands: usize) -> (Type, bool, &'static str) {
+        let mask = self.at.words.get(operands).copied().unwrap_or(0);
+        match ty.is_float() {
+            true => (Type::float(32).vector(4), true, "f"),
+            false if mask & ImageOperands::ZERO_EXTEND.bits() != 0 => {
+                (Type::int(32).vector(4), false, "ui")
+            }
+            false => (Type::int(32).vector(4), true, "i"),
+        }
+    }
+
+    fn with_width(&mut self, value: Value, like: &Type, signed: bool) -> Result<Value> {
+        match like.float_bits() {
+            Ok(bits) => self.round_to(value, bits),
+            Err(_) => self.resize(value, like.int_bits()?, signed),
+        }
+    }
+
+    fn read(&mut self, image: Value, sampler: Option<Value>) -> Result<Value> {
+        let (ty, at) = (self.result_type()?, self.coordinate(3, shape(&image)?)?);
+        let (texel, signed, suffix) = self.texel(ty, 4);
+        let handles = [image].into_iter().chain(sampler).map(Value::signed);
+        let arguments: Vec<_> = handles.chain([at]).collect();
+        let colour = self.built_in(&format!("read_image{suffix}"), &texel, &arguments)?;
+        let colour = self.with_width(colour, ty, signed)?;
+        match ty.lanes() {
+            Some(length) => self.pad(colour, length),
+            None => self.member(&colour, 0),
+        }
+    }
+
+    fn write(&mut self) -> Result<Value> {
+        let (image, mut colour) = (self.operand(0)?, self.operand(2)?);
+        let at = self.coordinate(1, shape(&image)?)?;
+        let (texel, signed, suffix) = self.texel(&colour.ty, 3);
+        colour = if colour.ty.lanes().is_some() {
+            self.pad(colour, 4)
+        } else {
+            self.spread(colour, &texel)
+        }?;
+        let colour = self.with_width(colour, &texel, signed)?.with_sign(signed);
+        self.built_in(&format!("write_image{suffix}"), &Type::void(), &[image.signed(), at, colour])
+    }
+
+    fn size(&mut self) -> Result<Value> {
+        let (ty, image) = (self.result_type()?, self.operand(2)?);
+        let (shape, image) = (shape(&image)?, [image.signed()]);
+        let sides = [("width", 32), ("height", 32), ("depth", 32)];
+        let layers = shape.layered.then_some(("array_size", 64));
+        let sizes =
+            sides.into_iter().take(shape.axes as usize).chain(layers).map(|(name, bits)| {
+                let size = self.built_in(&format!("get_image_{name}"), &Type::int(bits), &image)?;
+                self.resize(size, ty.int_bits()?, false)
+            });
+        let mut sizes = sizes.collect::<Result<Vec<_>>>()?;
+        sizes.resize(ty.lanes().unwrap_or(1) as usize, Value::zero(ty.scalar())?);
+        self.join(ty, sizes)
+    }
+
+    fn format(&mut self, name: &str, first: u128) -> Result<Value> {
+        let image = self.operand(2)?;
+        let code = self.built_in(name, &Type::int(32), &[image.signed()])?;
+        let code = self.with_number("sub", &code, first)?;
+        self.resize(code, self.result_type()?.int_bits()?, false)
+    }
+}

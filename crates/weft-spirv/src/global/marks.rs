@@ -1,0 +1,96 @@
+//! Names, and the decorations that matter.
+
+use crate::decode::{Instruction, string};
+use crate::{Id, Result};
+use rustc_hash::FxHashMap;
+use spirv::{Decoration, FunctionParameterAttribute as Attribute, Op};
+
+const DECORATIONS: [Decoration; 13] = [
+    Decoration::Alignment,
+    Decoration::BuiltIn,
+    Decoration::CPacked,
+    Decoration::Constant,
+    Decoration::FPFastMathMode,
+    Decoration::FPRoundingMode,
+    Decoration::HostAccessINTEL,
+    Decoration::LinkageAttributes,
+    Decoration::NoSignedWrap,
+    Decoration::NoUnsignedWrap,
+    Decoration::Restrict,
+    Decoration::SaturatedConversion,
+    Decoration::Volatile,
+];
+
+const ATTRIBUTES: [Attribute; 3] = [Attribute::ByVal, Attribute::NoAlias, Attribute::NoWrite];
+
+/// The most characters of a name that are kept. They serve only messages and queries.
+const MAX_NAME: usize = 200;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Mark {
+    Decoration(u32),
+    Attribute(u32),
+}
+
+#[derive(Default)]
+pub struct Marks<'a> {
+    operands: FxHashMap<(Id, Mark), &'a [u32]>,
+    names: FxHashMap<Id, String>,
+}
+
+impl<'a> Marks<'a> {
+    pub(super) fn add(&mut self, op: Op, at: Instruction<'a>) -> Result {
+        let target = at.word(0)?;
+        match op {
+            Op::Name => {
+                self.names.insert(target, string(at.from(1))?.0.chars().take(MAX_NAME).collect());
+            }
+            Op::GroupDecorate => {
+                let decorations = DECORATIONS.map(|kind| Mark::Decoration(kind as u32));
+                let attributes = ATTRIBUTES.map(|kind| Mark::Attribute(kind as u32));
+                for mark in decorations.into_iter().chain(attributes) {
+                    if let Some(&operands) = self.operands.get(&(target, mark)) {
+                        self.operands.extend(at.from(1).iter().map(|&id| ((id, mark), operands)));
+                    }
+                }
+            }
+            _ if at.word(1)? == Decoration::FuncParamAttr as u32 => {
+                self.operands.insert((target, Mark::Attribute(at.word(2)?)), &[]);
+            }
+            _ => _ = self.operands.insert((target, Mark::Decoration(at.word(1)?)), at.from(2)),
+        }
+        Ok(())
+    }
+
+    /// The operands of a decoration.
+    pub fn get(&self, id: Id, decoration: Decoration) -> Option<&'a [u32]> {
+        self.get_numbered(id, decoration as u32)
+    }
+
+    pub fn get_numbered(&self, id: Id, decoration: u32) -> Option<&'a [u32]> {
+        self.operands.get(&(id, Mark::Decoration(decoration))).copied()
+    }
+
+    /// The first operand of a decoration.
+    pub fn number(&self, id: Id, decoration: Decoration) -> Option<u32> {
+        self.get(id, decoration)?.first().copied()
+    }
+
+    pub fn has(&self, id: Id, decoration: Decoration) -> bool {
+        self.get(id, decoration).is_some()
+    }
+
+    pub fn has_attribute(&self, id: Id, attribute: Attribute) -> bool {
+        self.operands.contains_key(&(id, Mark::Attribute(attribute as u32)))
+    }
+
+    /// The `Alignment` of a variable, as it follows a definition.
+    pub fn align(&self, id: Id) -> String {
+        let align = self.number(id, Decoration::Alignment).filter(|align| align.is_power_of_two());
+        align.map(|align| format!(", align {align}")).unwrap_or_default()
+    }
+
+    pub fn name(&self, id: Id) -> &str {
+        self.names.get(&id).map_or("", String::as_str)
+    }
+}
