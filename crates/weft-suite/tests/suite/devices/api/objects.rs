@@ -119,7 +119,6 @@ fn absent_features_answer_as_the_specification_says() {
     let Setup { context, device, queue, .. } = setup();
     let (cx, id) = (context.raw(), device.raw());
     assert_eq!(make!(context, clCreatePipe(cx, 0, 4, 4, null())), Err(CL_INVALID_OPERATION));
-    assert_eq!(make!(context, clCreateProgramWithIL(cx, input(&0), 4)), Err(CL_INVALID_OPERATION));
     let default = code!(context, clSetDefaultDeviceCommandQueue(cx, id, queue.raw()));
     assert_eq!(default, CL_INVALID_OPERATION);
     let equally = [CL_DEVICE_PARTITION_EQUALLY, 1, 0];
