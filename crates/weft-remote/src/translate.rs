@@ -15,7 +15,7 @@ use weft_kernel::image::{ImageFormat, ImageKind};
 use weft_kernel::signature::{ImageAccess, ParamKind};
 use weft_khronos::*;
 use weft_wire::command::{self as wire, Arguments, BufferRect, ImageBuffer, Slot};
-use weft_wire::{Body, Command as Wire, request};
+use weft_wire::{Body, Command as Wire, pieces, request};
 
 /// The requests of one task, in order.
 pub(crate) struct Script {
@@ -143,6 +143,25 @@ impl Script {
     }
 
     fn copy(&mut self, from: &Place, to: &Place, extent: [usize; 3]) -> Outcome {
+        // A box is packed by the sender if it has gaps there, and by a server if it has any there.
+        let packed = match (&from.base, &to.base) {
+            (Base::Host(_), _) => !from.is_dense(extent) || !to.is_dense(extent),
+            (_, Base::Host(_)) => !from.is_dense(extent),
+            _ => false,
+        };
+        if !packed {
+            return self.copy_whole(from, to, extent);
+        }
+        pieces(extent, 1).try_for_each(|[[x, y, z], size]| {
+            let [from, to] = [from, to].map(|place| Place {
+                offset: place.offset + z * place.slice_pitch + y * place.row_pitch + x,
+                ..place.clone()
+            });
+            self.copy_whole(&from, &to, size)
+        })
+    }
+
+    fn copy_whole(&mut self, from: &Place, to: &Place, extent: [usize; 3]) -> Outcome {
         let size = extent.iter().product::<usize>() as u64;
         match (&from.base, &to.base) {
             (_, Base::Host(host)) => {

@@ -188,6 +188,14 @@ impl Event {
         self.watch(Watcher { status: CL_COMPLETE, action });
     }
 
+    /// Calls `call` with the status at which the event ends, on the thread that ends it.
+    pub(crate) fn then(&self, call: impl FnOnce(cl_int) + Send + 'static) {
+        let watcher = Watcher { status: CL_COMPLETE, action: Action::Call(Box::new(call)) };
+        if let Some(watcher) = self.watch(watcher) {
+            self.tell(watcher);
+        }
+    }
+
     /// Keeps a watcher, or gives it back if its status has been reached.
     fn watch(&self, watcher: Watcher) -> Option<Watcher> {
         let mut watchers = lock(&self.watchers);

@@ -20,6 +20,8 @@ pub(crate) struct Channel {
     pub(crate) version: u32,
     /// How long a client may stall within a message, or stay away after a cut.
     patience: Duration,
+    /// Held while a reply and its data are added.
+    turn: Mutex<()>,
     /// The bytes taken from connections. It is held during a read.
     received: Mutex<u64>,
     /// Held during a write.
@@ -32,12 +34,14 @@ pub(crate) struct Channel {
 struct State {
     outbox: Outbox,
     socket: Option<Arc<UnixStream>>,
+    /// Whether the client has said that it will not come back after a cut.
+    leaving: bool,
 }
 
 impl Channel {
     pub(crate) fn new(dialect: Dialect, version: u32, patience: Duration) -> Arc<Self> {
-        let (received, writing, state, connected) = Default::default();
-        Arc::new(Self { dialect, version, patience, received, writing, state, connected })
+        let (turn, received, writing, state, connected) = Default::default();
+        Arc::new(Self { dialect, version, patience, turn, received, writing, state, connected })
     }
 
     /// Takes a connection in place of any other. The client has the stream up to `position`, and
@@ -71,12 +75,23 @@ impl Channel {
 
     /// Adds a reply and its data to what [`Channel::flush`] sends.
     pub(crate) fn push(&self, reply: &Reply, data: Option<Lent>) {
+        let _turn = lock(&self.turn);
         let outbox = &mut lock(&self.state).outbox;
         outbox.push(reply, self.dialect).expect("the reply suits the dialect");
         match data {
             Some(data) if (*data).as_ref().len() <= SMALL => outbox.push_bytes((*data).as_ref()),
             Some(data) => outbox.lend(data),
             None => {}
+        }
+    }
+
+    /// Sends a reply whose data is made piece by piece.
+    pub(crate) fn stream(&self, reply: &Reply, pieces: &mut dyn Iterator<Item = Vec<u8>>) {
+        let _turn = lock(&self.turn);
+        lock(&self.state).outbox.push(reply, self.dialect).expect("the reply suits the dialect");
+        for piece in pieces {
+            lock(&self.state).outbox.lend(Arc::new(piece));
+            self.flush();
         }
     }
 
@@ -98,7 +113,7 @@ impl Channel {
     }
 
     fn next_piece(&self) -> Option<(Arc<UnixStream>, (Lent, usize))> {
-        let State { outbox, socket } = &mut *lock(&self.state);
+        let State { outbox, socket, .. } = &mut *lock(&self.state);
         let next = (socket.clone()?, outbox.take()?);
         if self.dialect != Dialect::Weft {
             outbox.acknowledge(outbox.sent()).expect("it has been sent");
@@ -150,8 +165,13 @@ impl Channel {
         }
     }
 
+    /// Makes the end of the connection the end of the session.
+    pub(crate) fn expect_no_return(&self) {
+        lock(&self.state).leaving = true;
+    }
+
     fn await_connection(&self) -> io::Result<()> {
-        if self.dialect != Dialect::Weft {
+        if self.dialect != Dialect::Weft || lock(&self.state).leaving {
             return Err(ErrorKind::UnexpectedEof.into());
         }
         let absent = |state: &mut State| state.socket.is_none();
@@ -162,14 +182,17 @@ impl Channel {
     }
 
     /// Returns when the client has gone for good, whatever the threads that serve it are doing.
-    pub(crate) fn await_end(&self) -> io::Error {
+    /// Meanwhile `absent` hears of each going and coming.
+    pub(crate) fn await_end(&self, absent: impl Fn(bool)) -> io::Error {
         use rustix::event::{PollFd, PollFlags, poll};
         loop {
             let Some(socket) = lock(&self.state).socket.clone() else {
-                match self.await_connection() {
-                    Ok(()) => continue,
-                    Err(error) => return error,
+                absent(true);
+                if let Err(error) = self.await_connection() {
+                    return error;
                 }
+                absent(false);
+                continue;
             };
             if poll(&mut [PollFd::new(&*socket, PollFlags::RDHUP)], None).is_ok() {
                 // The reader gets a moment to take what came before the end.

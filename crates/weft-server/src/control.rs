@@ -24,6 +24,8 @@ pub(crate) enum Packet {
     Dial(ConnectPeer, u64),
     /// To a session: the peer id of the link that comes with it, or why there is none.
     Dialled(Result<u64, String>),
+    /// To the supervisor: whether the client is away.
+    Absent(bool),
 }
 
 /// What a session's process is to do.
@@ -46,6 +48,8 @@ pub(crate) struct Terms {
 pub(crate) struct Access {
     pub(crate) read: Vec<PathBuf>,
     pub(crate) write: Vec<PathBuf>,
+    /// Whether the process runs a vendor's driver, which needs more system calls.
+    pub(crate) drivers: bool,
 }
 
 pub(crate) struct Control(pub(crate) OwnedFd);
@@ -67,6 +71,11 @@ impl Control {
         let flags = SendFlags::NOSIGNAL | SendFlags::DONTWAIT;
         net::sendmsg(&self.0, &[IoSlice::new(&bytes)], &mut ancillary, flags)?;
         Ok(())
+    }
+
+    /// Ends the waits of both sides.
+    pub(crate) fn close(&self) {
+        let _ = net::shutdown(&self.0, net::Shutdown::Both);
     }
 
     pub(crate) fn receive(&self) -> io::Result<(Packet, Option<OwnedFd>)> {

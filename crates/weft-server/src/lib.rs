@@ -20,6 +20,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 use weft_wire::{Dialect, Message, Session};
 
+/// The folder, in that of the cache, which has a cache for each client.
+pub const CACHES: &str = "weft-served";
+
 /// How a server runs.
 #[derive(Clone, Debug)]
 pub struct Options {

@@ -28,6 +28,12 @@ impl Link {
         Self { socket: BufReader::with_capacity(TLS_BUFFER, socket), tls: Some(Box::new(tls)) }
     }
 
+    /// The public key that the other end has proved, in hexadecimal as in the file of keys.
+    pub fn peer_key(&self) -> Option<String> {
+        let key = self.tls.as_ref()?.peer_certificates()?.first()?.last_chunk::<32>()?;
+        Some(key.iter().map(|byte| format!("{byte:02x}")).collect())
+    }
+
     /// The socket, for its options and addresses.
     pub fn socket(&self) -> &TcpStream {
         self.socket.get_ref()

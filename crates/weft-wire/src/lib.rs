@@ -13,6 +13,7 @@ mod decoder;
 pub mod device;
 pub mod limits;
 mod outbox;
+mod pieces;
 mod pocl;
 pub mod program;
 pub mod reply;
@@ -21,6 +22,7 @@ pub mod request;
 pub use command::Command;
 pub use decoder::{Decoder, Message, Parsed};
 pub use outbox::{Lent, Outbox};
+pub use pieces::{PIECE_BYTES, pieces};
 pub use reply::{Answer, Reply, ReplyKind};
 pub use request::{Body, Request, Session};
 

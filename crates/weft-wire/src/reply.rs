@@ -133,7 +133,7 @@ impl ReplyKind {
             Body::FreeRecording => Self::FreeRecording,
             Body::Enqueue(command) => Self::of_command(command),
             Body::Invalid | Body::NotifyEvent | Body::RegisterRdma => Self::Invalid,
-            Body::Finish | Body::Shutdown | Body::Ack(_) => Self::Invalid,
+            Body::Finish | Body::Shutdown | Body::Ack(_) | Body::Leaving => Self::Invalid,
         }
     }
 

@@ -96,6 +96,8 @@ pub enum Body {
     Shutdown,
     /// Between two Wefts: the sender has this many bytes of the other's stream.
     Ack(u64),
+    /// Since version 2: the client's process is ending, so the session ends with this connection.
+    Leaving,
 }
 
 /// An offer to speak Weft's dialect, or its acceptance.

@@ -129,3 +129,9 @@ queries!(
         }
     }
 );
+
+calls!(
+    fn clSetContentSizeBufferPoCL(buffer: Handle<Mem>, size: Handle<Mem>) -> Result {
+        buffer.memory()?.set_content_size(&*size.memory()?)
+    }
+);

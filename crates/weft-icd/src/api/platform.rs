@@ -13,6 +13,7 @@ pub const API_EXTENSIONS: &[&str] = &[
     "cl_khr_create_command_queue",
     "cl_khr_extended_versioning",
     "cl_khr_suggested_local_work_size",
+    "cl_pocl_content_size",
 ];
 
 pub const PROFILE: &str = "FULL_PROFILE";
@@ -70,6 +71,7 @@ pub(crate) extern "C" fn clGetExtensionFunctionAddress(name: In<u8>) -> *const (
         b"clIcdGetPlatformIDsKHR" => clIcdGetPlatformIDsKHR as _,
         // Debian's loader finds this one by name, before it has a dispatch table.
         b"clGetPlatformInfo" => clGetPlatformInfo as _,
+        b"clSetContentSizeBufferPoCL" => super::clSetContentSizeBufferPoCL as _,
         b"clCreateCommandQueueWithPropertiesKHR" => super::clCreateCommandQueueWithProperties as _,
         b"clGetKernelSuggestedLocalWorkSizeKHR" => super::clGetKernelSuggestedLocalWorkSizeKHR as _,
         b"clCreateProgramWithILKHR" => super::clCreateProgramWithIL as _,

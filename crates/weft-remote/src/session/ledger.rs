@@ -4,6 +4,7 @@
 //! needs the reply to another:
 //!
 //! - a write, while a read into the same memory is in flight;
+//! - a part of a large box, while several parts before it are in flight;
 //! - on a stock server, a command behind a create, or behind a command in another queue. `pocld`
 //!   gets no wait lists, since one that names a failed command stops it for every client;
 //! - on a stock server, a command behind a replay. `pocld` refuses a replay until some time after
@@ -24,6 +25,9 @@ use weft_wire::{Answer, Body, Command, Dialect, Lent, Outbox, Reply, Request, Se
 
 /// The first request's id, which is above those that listed the devices.
 const FIRST_ID: u64 = 1 << 10;
+
+/// The most parts of one transfer that are in flight.
+const MOST_PARTS: usize = 4;
 
 /// How often a replay is sent again.
 const MOST_REFUSALS: u32 = 10_000;
@@ -140,13 +144,16 @@ impl Ledger {
         let error = doomed.or(error).or_else(|| self.end.clone());
         let steps = if error.is_some() { Vec::new() } else { steps };
         let count = steps.len();
-        for Step { object, command, data } in steps {
+        for (index, Step { object, command, data }) in steps.into_iter().enumerate() {
             let (mut waits, mut needs) = (Vec::new(), Vec::new());
             if self.is_stock() {
                 needs.extend(marks.iter().filter(|mark| mark.queue != queue).map(|mark| mark.id));
                 needs.extend([self.last_create, self.last_replay]);
             } else {
                 waits.extend(marks.iter().map(|mark| mark.id));
+            }
+            if index >= MOST_PARTS && !matches!(data, Data::None) {
+                needs.push(self.last_id + 1 - MOST_PARTS as u64);
             }
             if let Data::Send(rows) = data {
                 let hull = rows.hull();
@@ -317,7 +324,7 @@ impl Ledger {
     }
 
     /// Sends a Weft server a request that passes those that are held.
-    fn tell(&mut self, body: Body) {
+    pub(super) fn tell(&mut self, body: Body) {
         if !self.is_stock() {
             // It fails only once the session has ended.
             let _ = self.send(&Request { body, ..Request::default() });

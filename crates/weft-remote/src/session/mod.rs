@@ -7,6 +7,7 @@
 
 mod bell;
 mod connection;
+mod farewell;
 mod flights;
 mod inbox;
 mod ledger;
@@ -74,6 +75,9 @@ impl Session {
         let (lent, lately_lent) = Default::default();
         let shared =
             Arc::new(Shared { connection, ledger, bell: Bell::new()?, lent, lately_lent, log });
+        if version >= 2 {
+            farewell::arrange(&shared);
+        }
         let own = shared.clone();
         weft_build::host::start_thread("weft-remote".into(), move || {
             if catch_unwind(AssertUnwindSafe(|| own.attend())).is_err() {

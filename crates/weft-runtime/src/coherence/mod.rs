@@ -3,6 +3,7 @@
 //! Moves are planned when a command is ready for its device. Whatever it depends on has by then
 //! been planned too, so the order of planning is an order in which the commands could run.
 
+mod content;
 mod holders;
 mod replicas;
 mod touch;
@@ -14,6 +15,7 @@ pub(crate) use touch::{Access, Touch};
 use crate::hold::Pending;
 use crate::queue::Line;
 use crate::{Event, lock};
+use content::Bound;
 use holders::{Holder, Run};
 use std::ops::Range;
 use std::sync::Arc;
@@ -24,16 +26,18 @@ use weft_khronos::CL_COMMAND_MIGRATE_MEM_OBJECTS;
 pub(crate) fn prepare(pending: &mut Pending, line: &Line) -> Outcome {
     let touches = std::mem::take(&mut pending.touches);
     bind(&mut pending.command, line.site())?;
-    let mut plan = Plan { line, event: &pending.event, waits: &mut pending.waits, moves: vec![] };
+    let given = pending.waits.len();
+    let (event, waits) = (&pending.event, &mut pending.waits);
+    let mut plan = Plan { line, event, waits, given, moves: Vec::new(), bound: None };
     let outcome = {
         // Were two commands planned at once, each could come to wait for the other.
         let _one_at_a_time = lock(&line.context.planning);
-        touches.iter().try_for_each(|touch| {
-            let mut holders = lock(&touch.replicas.holders);
-            holders.update(touch.range.clone(), |range, run| plan.provide(touch, range, run))
-        })
+        touches.iter().try_for_each(|touch| plan.add(touch))
     };
-    plan.moves.into_iter().for_each(|pending| pending.schedule(false));
+    plan.moves.into_iter().for_each(|(pending, bound)| match bound {
+        Some(bound) => bound.schedule(pending),
+        None => pending.schedule(false),
+    });
     outcome
 }
 
@@ -69,10 +73,19 @@ struct Plan<'a> {
     line: &'a Line,
     event: &'a Arc<Event>,
     waits: &'a mut Vec<Arc<Event>>,
-    moves: Vec<Pending>,
+    /// How many of the waits are the command's own, and not for moves.
+    given: usize,
+    moves: Vec<(Pending, Option<Bound>)>,
+    /// The content size of the object that is being planned for.
+    bound: Option<Bound>,
 }
 
 impl Plan<'_> {
+    fn add(&mut self, touch: &Touch) -> Outcome {
+        let mut holders = lock(&touch.replicas.holders);
+        holders.update(touch.range.clone(), |range, run| self.provide(touch, range, run))
+    }
+
     fn provide(&mut self, touch: &Touch, range: Range<usize>, run: &mut Run) -> Outcome {
         let site = touch.site;
         if run.at(site).is_none() {
@@ -106,6 +119,7 @@ impl Plan<'_> {
         let source = run.at(Site::Host).or(run.current.iter().find(|holder| !holder.has_failed()));
         let lost = || DeviceError::Failed("a buffer's content was lost with its device".into());
         let mut source = source.ok_or_else(lost)?.clone();
+        self.bound = self.content_size(replicas)?;
         if let (Site::Device(target), Site::Device(_)) = (site, source.site)
             && !self.line.context.devices()[target].reaches(&*replicas.storage(source.site)?)
         {
@@ -135,12 +149,13 @@ impl Plan<'_> {
         let line = Arc::new(self.line.beside(device)?);
         let event = Event::queued(line, CL_COMMAND_MIGRATE_MEM_OBJECTS, Vec::new(), false);
         event.keep(replicas.clone());
-        self.moves.push(Pending {
-            event: event.clone(),
-            command: Command::Copy { from, to, extent: [range.len(), 1, 1] },
-            waits: source.arrival.into_iter().collect(),
-            touches: Vec::new(),
-        });
+        // What the command waits for on its own device has been submitted, and may still be
+        // writing the source.
+        let own = if source.site == self.line.site() { &self.waits[..self.given] } else { &[] };
+        let waits = own.iter().cloned().chain(source.arrival).collect();
+        let command = Command::Copy { from, to, extent: [range.len(), 1, 1] };
+        let pending = Pending { event: event.clone(), command, waits, touches: Vec::new() };
+        self.moves.push((pending, self.bound.clone()));
         Ok(event)
     }
 }

@@ -6,19 +6,21 @@ use crate::{BASE_ALIGNMENT, lock};
 use std::any::Any;
 use std::cell::UnsafeCell;
 use std::ptr::NonNull;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use weft_device::{Base, DeviceError, HostPtr, Storage};
 
 /// The bytes of a memory object, in a context that has a device with memory of its own. Devices
 /// never see it: a command gets its device's copy just before it is submitted.
 pub(crate) struct Replicas {
     devices: Arc<Devices>,
-    size: usize,
+    pub(super) size: usize,
     /// The application's memory, if that is the host's copy.
     given: Option<HostPtr>,
     /// Each device's storage and then the host's own, made on first need.
     copies: Mutex<Vec<Option<Arc<dyn Storage>>>>,
     pub(super) holders: Mutex<Holders>,
+    /// The buffer that says how many of these bytes matter.
+    pub(super) content_size: Mutex<Weak<Self>>,
 }
 
 impl Replicas {
@@ -31,7 +33,7 @@ impl Replicas {
     ) -> Self {
         let copies = Mutex::new(vec![None; devices.all.len() + 1]);
         let holders = Mutex::new(Holders::new(size, filled.then_some(Site::Host)));
-        Self { devices, size, given, copies, holders }
+        Self { devices, size, given, copies, holders, content_size: Mutex::default() }
     }
 
     pub(super) fn of(storage: &Arc<dyn Storage>) -> Option<Arc<Self>> {

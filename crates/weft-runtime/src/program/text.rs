@@ -20,7 +20,8 @@ pub(super) fn unit(source: &Source) -> Result<Unit, Failure> {
     let mut paste = Paste { source, folders: Vec::new(), open: Vec::new(), text: Vec::new() };
     let mut options = match source.options.standard {
         Standard::V2_0 | Standard::V3_0 => "-cl-std=CL3.0",
-        _ => "",
+        Standard::V1_0 | Standard::V1_1 => "-cl-std=CL1.1",
+        Standard::V1_2 => "",
     }
     .to_owned();
     for argument in &source.options.arguments {

@@ -21,7 +21,7 @@ pub(super) struct Callable {
 impl Session {
     pub(super) fn kernel(&self, wanted: &request::Kernel) -> Result<Arc<Callable>> {
         let name = built_ins::function(&wanted.name);
-        let blank = self.programs.get(wanted.program)?.kernel(name.as_bytes())?;
+        let blank = self.program(wanted.program)?.kernel(name.as_bytes())?;
         for (index, param) in (0..).zip(&blank.info().params) {
             match param.kind {
                 ParamKind::Value { size, .. } => {

@@ -55,7 +55,10 @@ impl Lane {
 
     /// Answers a command when it has ended. A short one has by now, and then no thread wakes.
     pub(super) fn follow(&self, receipt: Receipt, work: Result<Work>) -> Option<Loan> {
-        if work.as_ref().is_ok_and(|work| matches!(work.payload, Payload::Mapped(_))) {
+        if work
+            .as_ref()
+            .is_ok_and(|work| matches!(work.payload, Payload::Mapped(_) | Payload::Parts(..)))
+        {
             self.drain();
             return self.replies.conclude(receipt, work);
         }

@@ -1,5 +1,6 @@
 //! One client's objects, and what each of its requests does. The runtime checks the arguments.
 
+mod boxes;
 mod built_ins;
 mod commands;
 mod describe;
@@ -46,6 +47,7 @@ pub(crate) struct Session {
     images: Table<Memory>,
     samplers: Table<Sampler>,
     programs: Table<Program>,
+    builds: programs::Builds,
     kernels: Table<Callable>,
     recordings: Table<CommandBuffer>,
     queues: Table<Lane>,
@@ -74,6 +76,7 @@ impl Session {
             images: Table::new(CL_INVALID_MEM_OBJECT, "image"),
             samplers: Table::new(CL_INVALID_SAMPLER, "sampler"),
             programs: Table::new(CL_INVALID_PROGRAM, "program"),
+            builds: Default::default(),
             kernels: Table::new(CL_INVALID_KERNEL, "kernel"),
             recordings: Table::new(CL_INVALID_COMMAND_BUFFER_KHR, "command buffer"),
             queues: Table::new(CL_INVALID_COMMAND_QUEUE, "queue"),
@@ -117,7 +120,10 @@ impl Session {
             Body::FreeImage => self.images.remove(id),
             Body::FreeSampler => self.samplers.remove(id),
             Body::FreeKernel(_) => self.kernels.remove(id),
-            Body::FreeProgram => self.programs.remove(id),
+            Body::FreeProgram => {
+                self.builds.finish(id);
+                self.programs.remove(id)
+            }
             Body::FreeQueue => self.queues.remove(id),
             Body::FreeRecording => self.recordings.remove(id),
             Body::ConnectPeer(peer) => self.connect(request, peer),

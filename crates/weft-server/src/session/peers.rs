@@ -123,7 +123,10 @@ impl Session {
     }
 
     fn read_now(&self, lane: &Arc<Lane>, object: u64, read: &Command) -> Result<Lent> {
-        let work = self.transfer(lane, Vec::new(), object, read, &mut io::empty())?;
+        let work = match read {
+            Command::Read(_) => self.transfer(lane, Vec::new(), object, read, &mut io::empty()),
+            _ => self.transfer_box((lane, Vec::new()), (object, read), &mut io::empty(), false),
+        }?;
         Event::wait_all(slice::from_ref(&work.event))?;
         Ok(work.payload.answer().expect("a read has data"))
     }

@@ -2,30 +2,79 @@
 
 use super::failure::{Failure, Result, ensure};
 use super::{Session, built_ins};
-use std::sync::Arc;
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
 use weft_kernel::signature::{self, ParamKind};
 use weft_khronos::*;
-use weft_runtime::{Kernel, Program};
-use weft_wire::Request;
+use weft_runtime::{Kernel, Program, lock};
 use weft_wire::program::{Build, Built, Input, Param, Signature};
+use weft_wire::{Body, Request};
 
-impl Session {
-    pub(super) fn build(&self, request: &Request, build: &Build) {
-        self.replies.flush();
-        let mut logs = vec![String::new(); build.targets.len()];
-        let (program, built) = match self.make(build, &mut logs) {
-            Ok((program, built)) => (Ok(Arc::new(program)), built),
-            Err(failure) => (Err(failure), Built::default()),
-        };
-        let kept = self.programs.insert(request.object, program, self.replies.is_awaited(request));
-        self.replies.answer_build(request, logs, kept.map(|()| built));
+/// The most builds of a session that run at once.
+const MOST_BUILDS: usize = 8;
+
+/// The threads of the builds that may not have ended, each with its program's id.
+#[derive(Default)]
+pub(super) struct Builds(Mutex<VecDeque<(u64, JoinHandle<()>)>>);
+
+impl Builds {
+    /// Waits for the build that makes a program, if there is one.
+    pub(super) fn finish(&self, program: u64) {
+        let mut builds = lock(&self.0);
+        if let Some(index) = builds.iter().position(|(id, _)| *id == program) {
+            drop(builds.remove(index).map(|(_, thread)| thread.join()));
+        }
     }
 
-    fn make(&self, build: &Build, logs: &mut [String]) -> Result<(Program, Built)> {
+    fn start(&self, program: u64, work: impl FnOnce() + Send + 'static) {
+        let mut builds = lock(&self.0);
+        builds.retain(|(_, thread)| !thread.is_finished());
+        if builds.len() == MOST_BUILDS {
+            drop(builds.pop_front().map(|(_, thread)| thread.join()));
+        }
+        builds.push_back((program, thread::spawn(work)));
+    }
+}
+
+impl Session {
+    /// A program, once it has been built.
+    pub(super) fn program(&self, id: u32) -> Result<Arc<Program>> {
+        self.builds.finish(id.into());
+        self.programs.get(id)
+    }
+
+    /// Starts a build. Of the requests behind it, only those that name its program wait for it.
+    pub(super) fn build(self: &Arc<Self>, request: &Request, build: &Build) {
+        self.builds.finish(request.object);
+        let ids = if let Input::Link(ids) = &build.input { &ids[..] } else { &[] };
+        let inputs: Result<Vec<_>> = ids.iter().map(|id| self.program(*id)).collect();
+        let (session, request) = (self.clone(), request.clone());
+        self.builds.start(request.object, move || {
+            let Body::Build(build) = &request.body else { return };
+            let mut logs = vec![String::new(); build.targets.len()];
+            let made = inputs.and_then(|inputs| session.make(build, &inputs, &mut logs));
+            let (program, built) = match made {
+                Ok((program, built)) => (Ok(Arc::new(program)), built),
+                Err(failure) => (Err(failure), Built::default()),
+            };
+            let Self { programs, replies, .. } = &*session;
+            let kept = programs.insert(request.object, program, replies.is_awaited(&request));
+            replies.answer_build(&request, logs, kept.map(|()| built));
+            replies.flush();
+        });
+    }
+
+    fn make(
+        &self,
+        build: &Build,
+        inputs: &[Arc<Program>],
+        logs: &mut [String],
+    ) -> Result<(Program, Built)> {
         ensure(!build.targets.is_empty(), CL_INVALID_VALUE, "the build has no device")?;
         let devices = build.targets.iter().map(|[platform, index]| self.device(*platform, *index));
         let devices = devices.collect::<Result<Vec<_>>>()?;
-        let (program, outcome) = self.translate(build, &devices)?;
+        let (program, outcome) = self.translate(build, inputs, &devices)?;
         let mut built = Built::default();
         for (log, device) in logs.iter_mut().zip(&devices) {
             let on_device = program.on(*device)?;
@@ -49,6 +98,7 @@ impl Session {
     fn translate(
         &self,
         build: &Build,
+        inputs: &[Arc<Program>],
         devices: &[usize],
     ) -> Result<(Program, weft_runtime::Result)> {
         let (context, builder, options) = (&self.context, &*self.builder, &build.options[..]);
@@ -83,9 +133,7 @@ impl Session {
                 )?)
             }
             Input::BuiltIns(names) => built(source(&built_ins::source(names)?)),
-            Input::Link(ids) => {
-                let inputs = ids.iter().map(|id| self.programs.get(*id));
-                let inputs = inputs.collect::<Result<Vec<_>>>()?;
+            Input::Link(_) => {
                 let inputs: Vec<_> = inputs.iter().map(Arc::as_ref).collect();
                 Program::link_for(devices, context.clone(), builder, options, &inputs)?
             }

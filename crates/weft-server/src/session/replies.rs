@@ -108,9 +108,12 @@ impl Replies {
         self.send(Reply { answer, ..reply }, data);
     }
 
+    fn channel_for(&self, reply: &Reply) -> &Arc<Channel> {
+        self.bulk.get().filter(|_| reply.header.kind == ReplyKind::Read).unwrap_or(&self.main)
+    }
+
     fn send(&self, mut reply: Reply, data: Option<Lent>) -> &Arc<Channel> {
-        let bulk = self.bulk.get().filter(|_| reply.header.kind == ReplyKind::Read);
-        let channel = bulk.unwrap_or(&self.main);
+        let channel = self.channel_for(&reply);
         if self.is_stock() {
             reply.header.clock[3] = wall_clock();
         }
@@ -173,6 +176,12 @@ impl Replies {
         };
         lock(&self.events).open.remove(&event);
         reply.times = times(&work);
+        if let Payload::Parts(area, lane) = &work.payload {
+            (reply.answer, reply.header.clock[3]) =
+                (Answer::Data(area.host_bytes as u64), wall_clock());
+            self.channel_for(&reply).stream(&reply, &mut area.data(lane));
+            return None;
+        }
         let data = work.payload.answer();
         if let Some(data) = &data {
             reply.answer = Answer::Data((**data).as_ref().len() as u64);

@@ -1,8 +1,9 @@
 //! Reads and writes. A large range goes straight between the socket and its buffer; anything else
 //! passes through memory of its own, so that the next request need not wait for it.
 
-use super::commands::{Waits, rect};
-use super::failure::{Failure, Result, ensure};
+use super::boxes::Area;
+use super::commands::Waits;
+use super::failure::{Result, ensure};
 use super::lane::{Lane, Work};
 use super::{Session, sizes};
 use crate::channel::Channel;
@@ -13,7 +14,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use weft_device::HostPtr;
 use weft_khronos::*;
-use weft_runtime::{Direction, Enqueue, Event, Memory, Queue, Rect};
+use weft_runtime::{Direction, Enqueue, Event, Memory, Queue};
 use weft_wire::limits::ACK_BYTES;
 use weft_wire::{Command, Lent};
 
@@ -29,13 +30,15 @@ pub(super) enum Payload {
     Written(#[expect(dead_code, reason = "the device reads it through a pointer")] Staged),
     Read(Staged),
     Mapped(Arc<Mapping>),
+    /// It is read as it is sent.
+    Parts(Box<Area>, Arc<Lane>),
 }
 
 impl Payload {
     /// The data of a read that has ended.
     pub(super) fn answer(&self) -> Option<Lent> {
         match self {
-            Self::None | Self::Written(_) => None,
+            Self::None | Self::Written(_) | Self::Parts(..) => None,
             Self::Read(staged) => Some(staged.0.clone()),
             Self::Mapped(mapping) => Some(mapping.clone()),
         }
@@ -105,8 +108,6 @@ impl Session {
         command: &Command,
         data: &mut dyn Read,
     ) -> Result<Work> {
-        let reads = matches!(command, Command::ReadRect(_) | Command::ReadImage(_));
-        let way = if reads { Direction::Read } else { Direction::Write };
         match command {
             Command::Read(read) if !read.shared => {
                 let (buffer, [offset, size]) =
@@ -124,40 +125,8 @@ impl Session {
                     data,
                 )
             }
-            Command::ReadRect(area) | Command::WriteRect(area) => {
-                let (buffer, region) = (self.buffers.get(object)?, sizes(area.region));
-                let size = self.room(way, &buffer, 1, region, area.host_bytes)?;
-                stage(lane, waits, size, (!reads).then_some(data), |next, host| {
-                    let place = (&buffer, rect(area.origin, area.pitches));
-                    next.transfer_rect(way, place, (host, Rect::default()), region)
-                })
-            }
-            Command::ReadImage(area) | Command::WriteImage(area) => {
-                let (image, region) = (self.images.get(object)?, sizes(area.region));
-                let pixel = image.as_image()?.pixel_size;
-                let size = self.room(way, &image, pixel, region, area.host_bytes)?;
-                stage(lane, waits, size, (!reads).then_some(data), |next, host| {
-                    next.transfer_image(way, (&image, sizes(area.origin)), region, host, [0; 2])
-                })
-            }
-            _ => Err(Failure::new(CL_INVALID_OPERATION, "the server has no shared virtual memory")),
+            _ => self.transfer_box((lane, waits), (object, command), data, self.replies.is_stock()),
         }
-    }
-
-    /// The bytes to stage for a packed region. Only the answer to a read is padded.
-    fn room(
-        &self,
-        way: Direction,
-        object: &Memory,
-        element: usize,
-        region: [usize; 3],
-        host_bytes: u64,
-    ) -> Result<usize> {
-        let packed = region.into_iter().fold(element, usize::saturating_mul);
-        ensure(packed <= object.size(), CL_INVALID_VALUE, "the region is out of bounds")?;
-        let fits = (packed as u64..=self.memory_limit).contains(&host_bytes);
-        ensure(fits, CL_INVALID_VALUE, "the length of the data does not suit the region")?;
-        Ok(if way == Direction::Read { host_bytes as usize } else { packed })
     }
 
     pub(super) fn read(&self, lane: &Arc<Lane>, waits: Waits, span: Span) -> Result<Work> {
@@ -209,7 +178,7 @@ impl Session {
 }
 
 /// Enqueues a transfer through `size` bytes of its own: a write of `data`, or else a read.
-fn stage(
+pub(super) fn stage(
     lane: &Lane,
     waits: Waits,
     size: usize,

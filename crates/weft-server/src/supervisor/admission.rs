@@ -1,5 +1,6 @@
 //! Who may connect, and which session a connection belongs to.
 
+use super::lobby::Seat;
 use super::{Supervisor, decrypted, is_local, keys, owner, tune};
 use crate::write_message;
 use std::io::{self, ErrorKind, Read};
@@ -21,19 +22,36 @@ const TLS: u8 = 0x16;
 /// A stock client whose session has gone tries again at once, for ever. This paces it.
 const RETRY: Duration = Duration::from_secs(1);
 
+/// Who is at the other end of a connection.
+#[derive(Clone)]
+pub(super) struct Client {
+    pub(super) address: SocketAddr,
+    /// Its key if it has shown one, and otherwise its host. This is fit for a file's name.
+    pub(super) name: String,
+}
+
 impl Supervisor {
-    pub(super) fn admit(self: &Arc<Self>, stream: TcpStream, client: SocketAddr) -> io::Result<()> {
+    pub(super) fn admit(
+        self: &Arc<Self>,
+        stream: TcpStream,
+        address: SocketAddr,
+        seat: &Seat,
+    ) -> io::Result<()> {
         let (deadline, mut first) = (Instant::now() + self.handshake_time(), [0]);
         tune(&stream)?;
         stream.set_read_timeout(Some(self.handshake_time()))?;
         stream.peek(&mut first).map_err(explain)?;
+        let mut client = Client { address, name: address.ip().to_canonical().to_string() };
         let (allowed, socket) = if first == [TLS] {
-            (Ok(()), decrypted(Acceptor::new(&keys(&self.config)?)?.accept(stream)?)?)
+            let link = Acceptor::new(&keys(&self.config)?)?.accept(stream)?;
+            client.name = format!("key-{}", link.peer_key().unwrap_or_default());
+            (Ok(()), decrypted(link)?)
         } else {
-            (self.check_plain(&stream, client), OwnedFd::from(stream).into())
+            (self.check_plain(&stream, address), OwnedFd::from(stream).into())
         };
         let request: Request = read_handshake(&socket, Dialect::Pocl71, deadline)?;
-        let routed = allowed.and_then(|()| self.route(&request, &socket, client));
+        let routed =
+            allowed.and_then(|()| seat.keep()).and_then(|()| self.route(&request, &socket, client));
         let is_weft = matches!(&request.body, Body::Hello(hello) if hello.additions.is_some());
         // A stock client takes any answer for a welcome, so it gets none.
         if let (Err(error), true) = (&routed, is_weft) {
@@ -64,7 +82,7 @@ impl Supervisor {
         self: &Arc<Self>,
         request: &Request,
         socket: &UnixStream,
-        client: SocketAddr,
+        client: Client,
     ) -> io::Result<()> {
         match &request.body {
             Body::Hello(hello) if hello.additions.is_some_and(|offer| offer.version == 0) => {

@@ -3,27 +3,24 @@
 
 mod admission;
 mod links;
+mod lobby;
 mod owner;
 mod sandbox;
 mod sessions;
 
 use crate::Options;
 use rustix::net::sockopt;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use sessions::Sessions;
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::Duration;
 use weft_config::Config;
 use weft_transport::{Keys, Link};
-
-/// The most connections that have yet to finish their handshake.
-const MOST_STRANGERS: usize = 512;
 
 /// The longest that a handshake may take.
 const HANDSHAKE: Duration = Duration::from_secs(10);
@@ -40,7 +37,7 @@ struct Supervisor {
     config: Config,
     port: u16,
     sessions: Sessions,
-    strangers: AtomicUsize,
+    lobby: lobby::Lobby,
 }
 
 impl Server {
@@ -56,8 +53,11 @@ impl Server {
         let listeners = listen(address)
             .map_err(|error| io::Error::other(format!("cannot listen on {address}: {error}")))?;
         let port = listeners[0].local_addr()?.port();
-        let (sessions, strangers) = Default::default();
-        let supervisor = Arc::new(Supervisor { options, config, port, sessions, strangers });
+        // Sessions and handshakes take more descriptors than the usual soft limit.
+        let most = getrlimit(Resource::Nofile).maximum;
+        setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most })?;
+        let (sessions, lobby) = Default::default();
+        let supervisor = Arc::new(Supervisor { options, config, port, sessions, lobby });
         Ok(Self { listeners, devices: supervisor.list_devices()?, supervisor })
     }
 
@@ -95,17 +95,14 @@ impl Supervisor {
 
     /// Each handshake has a thread, so that one that stalls delays no other.
     fn greet(self: &Arc<Self>, stream: TcpStream, client: SocketAddr) {
+        let refuse = move |error| log(client, format_args!("refused: {error}"));
         let supervisor = self.clone();
-        let done = move |supervisor: &Self, outcome: io::Result<()>| {
-            supervisor.strangers.fetch_sub(1, Relaxed);
-            outcome.unwrap_or_else(|error| log(client, format_args!("refused: {error}")));
-        };
-        if self.strangers.fetch_add(1, Relaxed) >= MOST_STRANGERS {
-            return done(self, Err(io::Error::other("too many handshakes are under way")));
-        }
-        let admit = move || done(&supervisor, supervisor.admit(stream, client));
-        if let Err(error) = thread::Builder::new().spawn(admit) {
-            done(self, Err(error));
+        let started = self.lobby.seat(&stream, client.ip()).and_then(|seat| {
+            let admit = move || supervisor.admit(stream, client, &seat).unwrap_or_else(refuse);
+            thread::Builder::new().spawn(admit)
+        });
+        if let Err(error) = started {
+            refuse(error);
         }
     }
 

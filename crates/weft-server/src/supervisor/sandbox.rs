@@ -4,11 +4,11 @@ use super::Supervisor;
 use crate::control::{Access, Terms};
 use std::ffi::OsStr;
 use std::fs::{self, DirBuilder};
-use std::net::IpAddr;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, io};
+use weft_config::DeviceKind;
 use weft_wire::Session;
 
 /// What the CPU device and the compiler read.
@@ -25,38 +25,36 @@ const SYSTEM: &[&str] = &[
     "/dev/urandom",
 ];
 
-/// What other vendors' drivers read besides.
+/// What vendors' drivers read besides. Landlock keeps other processes' memory, environment and
+/// files in `/proc` closed.
 const FOR_DRIVERS: &[&str] = &["/usr", "/bin", "/sys", "/proc", "/etc/OpenCL"];
 
 /// How the names of accelerators in `/dev` start.
 const ACCELERATORS: &[&str] = &["dri", "kfd", "accel", "nvidia"];
 
-/// The variables that a session keeps. Others may hold secrets.
-const VARIABLES: &[&str] = &[
-    "WEFT_DEVICES",
-    "WEFT_CACHE_SIZE",
-    "WEFT_LOG",
-    "WEFT_THREADS",
-    "WEFT_VECTORISE",
-    "WEFT_COMPILE_TIMEOUT",
-    "LD_LIBRARY_PATH",
-    "PATH",
-];
+/// How the names of the variables that a session keeps start. Others may hold secrets.
+const VARIABLES: &[&str] = &["WEFT_", "LD_LIBRARY_PATH", "PATH"];
 
-/// How the names of other vendors' settings start.
+/// The settings that name the server's own files and servers.
+const PRIVATE: &[&str] = &["WEFT_KEYS", "WEFT_REMOTE", "WEFT_TRACE", "WEFT_CACHE_DIR"];
+
+/// It exists wherever NVIDIA's driver has a GPU.
+const NVIDIA: &str = "/dev/nvidiactl";
+
+/// How the names of vendors' settings start.
 const VENDORS: &[&str] = &["POCL_", "CL_CONFIG_", "CUDA_", "ROCR_", "GPU_", "RUSTICL_"];
 
 impl Supervisor {
-    /// The command that starts a session for `client`, and its terms.
+    /// The command that starts a session for the client of this name, and its terms.
     pub(super) fn prepare(
         &self,
         session: Option<Session>,
-        client: IpAddr,
+        client: &str,
     ) -> io::Result<(Command, Terms)> {
         let (options, (program, arguments)) = (&self.options, &self.options.worker);
         let kept = env::vars_os().filter(|(name, _)| {
-            let vendors = !options.drivers.is_empty() && starts_with_any(name, VENDORS);
-            vendors || VARIABLES.iter().any(|variable| name == variable)
+            let vendors = self.runs_drivers() && starts_with_any(name, VENDORS);
+            vendors || starts_with_any(name, VARIABLES) && !starts_with_any(name, PRIVATE)
         });
         let mut command = Command::new(program);
         command.args(arguments).env_clear().envs(kept).current_dir("/");
@@ -79,22 +77,37 @@ impl Supervisor {
         Ok((command, terms))
     }
 
-    /// A session can write anything to its cache, so that is shared only with sessions from the
-    /// same address, and never with the programs of the server's user.
-    fn cache(&self, client: IpAddr) -> io::Result<Option<PathBuf>> {
+    /// A session can write anything to its cache, so that is shared only with sessions of the
+    /// same client, and never with the programs of the server's user.
+    fn cache(&self, client: &str) -> io::Result<Option<PathBuf>> {
         let Some(root) = &self.config.cache_dir else { return Ok(None) };
-        let folder = root.join("weft-served").join(client.to_canonical().to_string());
+        let folder = root.join(crate::CACHES).join(client);
         DirBuilder::new().recursive(true).mode(0o700).create(&folder).map_err(|error| {
             io::Error::other(format!("cannot make the cache {}: {error}", folder.display()))
         })?;
         Ok(Some(folder))
     }
 
+    fn serves_gpu(&self) -> bool {
+        self.config.devices.contains(&DeviceKind::Cuda) && Path::new(NVIDIA).exists()
+    }
+
+    fn runs_drivers(&self) -> bool {
+        self.serves_gpu() || !self.options.drivers.is_empty()
+    }
+
     fn access(&self, cache: Option<PathBuf>) -> io::Result<Access> {
         let mut read: Vec<_> = SYSTEM.iter().map(PathBuf::from).collect();
         read.push(self.config.compiler.clone());
         let mut write: Vec<_> = cache.into_iter().chain(["/dev/null".into()]).collect();
-        if !self.options.drivers.is_empty() {
+        if self.serves_gpu() {
+            let search = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+            let library = |folder: PathBuf| folder.join("libcuda.so.1").canonicalize().ok();
+            let libraries = env::split_paths(&search).filter_map(library);
+            read.extend(libraries.filter_map(|library| library.parent().map(Path::to_owned)));
+        }
+        let drivers = self.runs_drivers();
+        if drivers {
             read.extend(FOR_DRIVERS.iter().map(PathBuf::from));
             read.extend(self.options.drivers.iter().filter_map(|driver| installation(driver)));
             let nodes = fs::read_dir("/dev")?.flatten();
@@ -110,7 +123,7 @@ impl Supervisor {
                 "the keys are in {folder}, which clients can read"
             )));
         }
-        Ok(Access { read, write })
+        Ok(Access { read, write, drivers })
     }
 }
 
@@ -124,11 +137,13 @@ fn resolved(path: &Path) -> PathBuf {
     path.ancestors().find_map(real).unwrap_or_else(|| path.into())
 }
 
-/// The prefix that a driver was installed under, or else its own folder.
+/// The prefix that a driver was installed under, or else its own folder. A home is no prefix,
+/// and nor is its `.local`, as they hold much else.
 fn installation(library: &Path) -> Option<PathBuf> {
     let library = library.canonicalize().ok()?;
     let folder =
         library.ancestors().find(|folder| folder.ends_with("lib") || folder.ends_with("lib64"));
-    let prefix = folder.and_then(Path::parent).filter(|prefix| prefix.parent().is_some());
-    prefix.or(library.parent()).map(Path::to_owned)
+    let local = resolved(&env::home_dir().unwrap_or_default()).join(".local");
+    let choices = [folder.and_then(Path::parent), library.parent(), Some(&library)];
+    choices.into_iter().flatten().find(|path| !local.starts_with(path)).map(Path::to_owned)
 }

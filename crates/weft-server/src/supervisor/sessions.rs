@@ -1,16 +1,19 @@
 //! The sessions and their processes.
 
+use super::admission::Client;
 use super::{Supervisor, log};
 use crate::control::{Control, Packet};
 use crate::same_session;
-use rustix::process::{Pid, Signal, kill_process_group};
-use std::collections::HashMap;
+use rustix::process::{Pid, Signal, kill_process};
+use std::collections::{HashMap, HashSet};
 use std::io::{self, BufRead, BufReader, PipeReader, Read};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
 use std::process::Child;
 use std::sync::{Arc, Mutex};
-use std::thread;
+use std::time::Instant;
+use std::{fs, thread};
 use weft_runtime::lock;
 use weft_wire::{Body, Request, Session};
 
@@ -24,13 +27,15 @@ struct Entry {
     credentials: Session,
     stock: bool,
     control: Control,
+    client: Client,
+    /// Since when the client has been away.
+    absent: Mutex<Option<Instant>>,
 }
 
 /// A session's place in the table and its process, both of which end when this is dropped.
 struct Tenancy {
     supervisor: Arc<Supervisor>,
     entry: Arc<Entry>,
-    client: SocketAddr,
     process: Option<Child>,
 }
 
@@ -57,7 +62,7 @@ impl Entry {
 impl Supervisor {
     /// Starts a session's process with no client, which fails as any other would.
     pub(super) fn list_devices(&self) -> io::Result<Vec<String>> {
-        let (mut command, terms) = self.prepare(None, Ipv4Addr::LOCALHOST.into())?;
+        let (mut command, terms) = self.prepare(None, &Ipv4Addr::LOCALHOST.to_string())?;
         let (control, theirs) = Control::pair()?;
         control.send(&Packet::Terms(terms), None)?;
         let output = command.stdin(theirs).output()?;
@@ -74,13 +79,14 @@ impl Supervisor {
         request: &Request,
         stock: bool,
         socket: &UnixStream,
-        client: SocketAddr,
+        client: Client,
     ) -> io::Result<()> {
         let credentials = Session { number: u64::from_le_bytes(random()?).max(1), key: random()? };
         let (control, theirs) = Control::pair()?;
-        let entry = Arc::new(Entry { credentials, stock, control });
-        let mut tenancy = self.enter(&entry, client)?;
-        let (mut command, terms) = self.prepare(Some(credentials), client.ip())?;
+        let entry =
+            Arc::new(Entry { credentials, stock, control, client, absent: Mutex::default() });
+        let (mut tenancy, client) = (self.enter(&entry)?, entry.client.address);
+        let (mut command, terms) = self.prepare(Some(credentials), &entry.client.name)?;
         entry.control.send(&Packet::Terms(terms), None)?;
         entry.hand(request, socket)?;
         let (output, writer) = io::pipe()?;
@@ -92,20 +98,37 @@ impl Supervisor {
         Ok(())
     }
 
-    fn enter(self: &Arc<Self>, entry: &Arc<Entry>, client: SocketAddr) -> io::Result<Tenancy> {
+    fn enter(self: &Arc<Self>, entry: &Arc<Entry>) -> io::Result<Tenancy> {
         let (mut table, most) = (lock(&self.sessions.0), self.options.sessions);
         if table.len() >= most {
-            return Err(io::Error::other(format!("the limit of {most} sessions has been reached")));
+            // A program that was killed looks like one that was cut off, so only a session of
+            // the same client makes way.
+            let own = table.values().filter(|other| other.client.name == entry.client.name);
+            let absent = own.filter_map(|other| Some(((*lock(&other.absent))?, other.clone())));
+            let full =
+                || io::Error::other(format!("the limit of {most} sessions has been reached"));
+            let (_, oldest) = absent.min_by_key(|(since, _)| *since).ok_or_else(full)?;
+            log(oldest.client.address, "the client is away, and its session makes way for another");
+            table.remove(&oldest.credentials.number);
+            oldest.control.close();
         }
         table.insert(entry.credentials.number, entry.clone());
-        Ok(Tenancy { supervisor: self.clone(), entry: entry.clone(), client, process: None })
+        Ok(Tenancy { supervisor: self.clone(), entry: entry.clone(), process: None })
     }
 }
 
 impl Tenancy {
-    /// Opens links for the session until its process ends.
+    /// Opens links for the session, and hears of its client's absences, until its process ends.
     fn assist(self) {
-        while let Ok((Packet::Dial(peer, own_id), _)) = self.entry.control.receive() {
+        while let Ok((packet, _)) = self.entry.control.receive() {
+            let (peer, own_id) = match packet {
+                Packet::Dial(peer, own_id) => (peer, own_id),
+                Packet::Absent(absent) => {
+                    *lock(&self.entry.absent) = absent.then(Instant::now);
+                    continue;
+                }
+                _ => return,
+            };
             let (answer, link) = match self.supervisor.dial(&peer, own_id, self.entry.stock) {
                 Ok((link, id)) => (Ok(id), Some(link.into())),
                 Err(error) => (Err(error.to_string()), None),
@@ -121,13 +144,30 @@ impl Drop for Tenancy {
     fn drop(&mut self) {
         lock(&self.supervisor.sessions.0).remove(&self.entry.credentials.number);
         let Some(process) = &mut self.process else { return };
-        // The group is signalled before its leader is collected, while the id can name no other.
-        let _ = kill_process_group(Pid::from_child(process), Signal::KILL);
-        match process.kill().and_then(|()| process.wait()) {
-            Ok(status) if status.code().is_none() => {
-                log(self.client, format_args!("the session crashed ({status})"));
+        let (client, _) = (self.entry.client.address, process.kill());
+        // The rest are signalled before their leader is collected, while its id names no other.
+        kill_followers(Pid::from_child(process));
+        match process.wait() {
+            Ok(status) if status.signal().is_some_and(|signal| signal != libc::SIGKILL) => {
+                log(client, format_args!("the session crashed ({status})"));
             }
-            _ => log(self.client, "the session ended"),
+            _ => log(client, "the session ended"),
+        }
+    }
+}
+
+/// Kills all that a session's process has started. They can leave its process group, but not the
+/// POSIX session that it leads.
+fn kill_followers(leader: Pid) {
+    let mut killed = HashSet::from([leader]);
+    loop {
+        let names = fs::read_dir("/proc").into_iter().flatten().flatten();
+        let ids = names.filter_map(|name| Pid::from_raw(name.file_name().to_str()?.parse().ok()?));
+        // SAFETY: `getsid` takes no pointer.
+        let follows = |id: &Pid| unsafe { libc::getsid(id.as_raw_pid()) } == leader.as_raw_pid();
+        let fresh = ids.filter(follows).filter(|id| killed.insert(*id));
+        if fresh.map(|id| kill_process(id, Signal::KILL)).count() == 0 {
+            return;
         }
     }
 }

@@ -52,17 +52,47 @@ const ALLOWED: &[c_long] = &[
     SYS_nanosleep, SYS_clock_nanosleep,
 ];
 
+/// What vendors' drivers call besides. NVIDIA's does not start unless it can listen on a socket.
+/// Nothing can be accepted there.
+#[rustfmt::skip]
+const FOR_DRIVERS: &[c_long] = &[
+    SYS_bind, SYS_listen, SYS_getsockname, SYS_connect, SYS_eventfd, SYS_epoll_create,
+    SYS_timerfd_create, SYS_timerfd_settime, SYS_rt_sigtimedwait, SYS_getpgrp, SYS_mlock2,
+];
+
 const NAMESPACES: c_int = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWPID;
 
-/// The system calls that are allowed if these bits of this argument have this value.
-const CONDITIONAL: &[(c_long, u8, u64, u64)] = &[
-    (SYS_clone, 0, NAMESPACES as u64, 0),
-    (SYS_prlimit64, 0, u32::MAX as u64, 0),
+/// An argument, some of its bits, and the value that those must have.
+type Test = (u8, u64, u64);
+
+const INT: u64 = u32::MAX as u64;
+const UNIX: Test = (0, INT, AF_UNIX as u64);
+
+/// The system calls that are allowed if their arguments pass these tests.
+const CONDITIONAL: &[(c_long, &[Test])] = &[
+    (SYS_clone, &[(0, NAMESPACES as u64, 0)]),
+    (SYS_prlimit64, &[(0, INT, 0)]),
     // A datagram socket could send to any path.
-    (SYS_socketpair, 1, 0xf, SOCK_STREAM as u64),
+    (SYS_socketpair, &[UNIX, (1, 0xf, SOCK_STREAM as u64)]),
     // Only on an open file, as Landlock does not judge it.
-    (SYS_utimensat, 1, u64::MAX, 0),
-    (SYS_sendto, 5, u32::MAX as u64, 0),
+    (SYS_utimensat, &[(1, u64::MAX, 0)]),
+    (SYS_sendto, &[(5, INT, 0)]),
+];
+
+const CONDITIONAL_FOR_DRIVERS: &[(c_long, &[Test])] = &[
+    (SYS_socket, &[UNIX, (1, 0xf, SOCK_STREAM as u64)]),
+    (SYS_socket, &[UNIX, (1, 0xf, SOCK_SEQPACKET as u64)]),
+    (SYS_socketpair, &[UNIX, (1, 0xf, SOCK_SEQPACKET as u64)]),
+];
+
+/// Before Linux 6.2, Landlock lets a file that is opened only for reading be emptied.
+const EMPTYING: [u64; 2] = [(O_ACCMODE | O_TRUNC) as u64, (O_RDONLY | O_TRUNC) as u64];
+
+/// The system calls that fail as if there were no such file, which drivers take in their stride.
+const FRUITLESS: &[(c_long, &[Test])] = &[
+    (SYS_connect, &[]),
+    (SYS_open, &[(1, EMPTYING[0], EMPTYING[1])]),
+    (SYS_openat, &[(2, EMPTYING[0], EMPTYING[1])]),
 ];
 
 /// Must be called while the process has one thread.
@@ -74,7 +104,7 @@ pub(super) fn apply(terms: &Terms) -> io::Result<()> {
     let Some(access) = &terms.access else { return Ok(()) };
     let none = CapabilitySet::empty();
     set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
-    restrict_files(access).and_then(|()| restrict_calls()).map_err(|error| {
+    restrict_files(access).and_then(|()| restrict_calls(access)).map_err(|error| {
         io::Error::other(format!("cannot confine a session: {error}; see --unconfined"))
     })
 }
@@ -87,13 +117,23 @@ fn limit(resource: Resource, most: u64) -> io::Result<()> {
 fn restrict_files(access: &Access) -> Result<(), Box<dyn Error>> {
     let abi = ABI::V6;
     let nodes = AccessFs::MakeSym | AccessFs::MakeChar | AccessFs::MakeBlock | AccessFs::MakeFifo;
+    let mut write = access.write.clone();
+    if access.drivers {
+        // NVIDIA's driver must be able to name its threads. The rule holds only while the folder
+        // is open, since Linux otherwise makes it afresh.
+        write.push("/proc/self/task".into());
+        std::mem::forget(std::fs::File::open("/proc/self/task")?);
+    }
     let status = Ruleset::default()
         .handle_access(AccessFs::from_all(abi))?
         .handle_access(AccessNet::from_all(abi))?
         .scope(Scope::from_all(abi))?
         .create()?
         .add_rules(path_beneath_rules(&access.read, AccessFs::from_read(abi)))?
-        .add_rules(path_beneath_rules(&access.write, AccessFs::from_all(abi) & !nodes))?
+        .add_rules(path_beneath_rules(
+            &write,
+            AccessFs::from_all(abi) & !(nodes | AccessFs::MakeSock),
+        ))?
         .restrict_self()?;
     match status.ruleset {
         RulesetStatus::NotEnforced => Err("this kernel has no Landlock".into()),
@@ -102,14 +142,31 @@ fn restrict_files(access: &Access) -> Result<(), Box<dyn Error>> {
 }
 
 /// Any other call fails as if the kernel lacked it, which makes the C library try an older one.
-fn restrict_calls() -> Result<(), Box<dyn Error>> {
-    let mut rules: BTreeMap<_, _> = ALLOWED.iter().map(|call| (*call, Vec::new())).collect();
-    for &(call, argument, mask, value) in CONDITIONAL {
-        let (width, test) = (SeccompCmpArgLen::Qword, SeccompCmpOp::MaskedEq(mask));
-        let condition = SeccompCondition::new(argument, width, test, value)?;
-        rules.insert(call, vec![SeccompRule::new(vec![condition])?]);
+fn restrict_calls(access: &Access) -> Result<(), Box<dyn Error>> {
+    let (more, more_tests) =
+        if access.drivers { (FOR_DRIVERS, CONDITIONAL_FOR_DRIVERS) } else { Default::default() };
+    let always = ALLOWED.iter().chain(more).map(|call| (*call, &[][..]));
+    let allowed = always.chain(CONDITIONAL.iter().chain(more_tests).copied());
+    let error = |code: c_int| SeccompAction::Errno(code as u32);
+    filter(FRUITLESS.iter().copied(), error(ENOENT), SeccompAction::Allow)?;
+    filter(allowed, SeccompAction::Allow, error(ENOSYS))
+}
+
+fn filter(
+    calls: impl Iterator<Item = (c_long, &'static [Test])>,
+    listed: SeccompAction,
+    others: SeccompAction,
+) -> Result<(), Box<dyn Error>> {
+    let mut rules = BTreeMap::<_, Vec<_>>::new();
+    for (call, tests) in calls {
+        let condition = |&(argument, mask, value): &Test| {
+            let (width, test) = (SeccompCmpArgLen::Qword, SeccompCmpOp::MaskedEq(mask));
+            SeccompCondition::new(argument, width, test, value)
+        };
+        let conditions = tests.iter().map(condition).collect::<Result<Vec<_>, _>>()?;
+        let rule = (!tests.is_empty()).then(|| SeccompRule::new(conditions)).transpose()?;
+        rules.entry(call).or_default().extend(rule);
     }
-    let (refuse, machine) = (SeccompAction::Errno(ENOSYS as u32), std::env::consts::ARCH);
-    let filter = SeccompFilter::new(rules, refuse, SeccompAction::Allow, machine.try_into()?)?;
+    let filter = SeccompFilter::new(rules, others, listed, std::env::consts::ARCH.try_into()?)?;
     Ok(seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?)
 }

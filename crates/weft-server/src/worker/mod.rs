@@ -70,7 +70,9 @@ fn run() -> io::Result<()> {
     let worker = Worker { session, terms, credentials, peer_id: hello.peer_id };
     worker.welcome(&main, &first, hello, socket.into())?;
     worker.serve(main.clone());
-    thread::spawn(move || leave(&main.await_end()));
+    let told = control.clone();
+    let absent = move |absent| drop(told.send(&Packet::Absent(absent), None));
+    thread::spawn(move || leave(&main.await_end(absent)));
     // The supervisor's end closes when it exits, and that ends the session.
     while let Ok(packet) = control.receive() {
         match packet {

@@ -52,6 +52,7 @@ impl Requests<'_> {
             self.input.get_mut().idle = self.input.buffer().is_empty();
             match self.decoder.read(&mut self.input)? {
                 Request { body: Body::Ack(position), .. } => self.channel.acknowledge(position)?,
+                Request { body: Body::Leaving, .. } => self.channel.expect_no_return(),
                 request => self.ahead.push_back(request),
             }
         }
