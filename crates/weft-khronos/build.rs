@@ -4,11 +4,17 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 /// The constants taken from `cl_ext.h`, whose comments do not give types.
-const EXTENSION_CONSTANTS: [(&str, &str); 4] = [
+const EXTENSION_CONSTANTS: &[(&str, &str)] = &[
     ("CL_PLATFORM_ICD_SUFFIX_KHR", "cl_platform_info"),
     ("CL_PLATFORM_NOT_FOUND_KHR", "cl_int"),
     ("CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR", "cl_device_info"),
     ("CL_DEVICE_HALF_FP_CONFIG", "cl_device_info"),
+    ("CL_DEVICE_INTEGER_DOT_PRODUCT_CAPABILITIES_KHR", "cl_device_info"),
+    ("CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_8BIT_KHR", "cl_device_info"),
+    ("CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_4x8BIT_PACKED_KHR", "cl_device_info"),
+    ("CL_DEVICE_SUB_GROUP_SIZES_INTEL", "cl_device_info"),
+    ("CL_KERNEL_SPILL_MEM_SIZE_INTEL", "cl_kernel_work_group_info"),
+    ("CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL", "cl_kernel_sub_group_info"),
 ];
 
 /// Intel's constants that are taken from `cl_ext.h`, by how their names start.

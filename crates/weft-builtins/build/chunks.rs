@@ -9,6 +9,8 @@ const INTEGERS: &[&str] = &["char", "uchar", "short", "ushort", "int", "uint", "
 const REALS: &[&str] = &["float", "double"];
 const ATOMIC_INTEGERS: &[&str] = &["int", "uint", "long", "ulong"];
 const FLOAT: &[&str] = &["float"];
+const HALF: &[&str] = &["half"];
+const UNSIGNED: &[&str] = &["uchar", "ushort", "uint", "ulong"];
 
 /// A source in `cl/`, how it is included, and the element types that it is compiled for.
 const FAMILIES: &[(&str, &str, &[&[&str]])] = &[
@@ -16,14 +18,14 @@ const FAMILIES: &[(&str, &str, &[&[&str]])] = &[
     ("integer", EACH_WIDTH, &[INTEGERS]),
     ("common", EACH_WIDTH, &[REALS]),
     ("geometric", EACH_WIDTH, &[REALS]),
-    ("relational", EACH_WIDTH, &[INTEGERS, REALS]),
-    ("shuffle", EACH_WIDTH, &[INTEGERS, REALS]),
-    ("vload", EACH_WIDTH, &[INTEGERS, REALS]),
+    ("relational", EACH_WIDTH, &[INTEGERS, REALS, HALF]),
+    ("shuffle", EACH_WIDTH, &[INTEGERS, REALS, HALF]),
+    ("vload", EACH_WIDTH, &[INTEGERS, REALS, HALF]),
     ("vload_half", EACH_WIDTH, &[FLOAT]),
     ("vstore_half", EACH_WIDTH, &[REALS]),
-    ("async", EACH_WIDTH, &[INTEGERS, REALS]),
+    ("async", EACH_WIDTH, &[INTEGERS, REALS, HALF]),
     ("atomic", ONCE, &[ATOMIC_INTEGERS, FLOAT]),
-    ("atomic_c11", ONCE, &[ATOMIC_INTEGERS, REALS]),
+    ("atomic_c11", ONCE, &[ATOMIC_INTEGERS, REALS, HALF]),
     ("fence", ONCE, &[FLOAT]),
     ("math/exact", EACH_WIDTH, &[REALS]),
     ("math/exp", ONCE, &[REALS]),
@@ -39,6 +41,15 @@ const FAMILIES: &[(&str, &str, &[&[&str]])] = &[
     ("image/pixel", ONCE, &[FLOAT]),
     ("image/sample", ONCE, &[FLOAT]),
     ("image/functions", ONCE, &[FLOAT]),
+    ("half/convert", EACH_WIDTH, &[HALF]),
+    ("half/math", EACH_WIDTH, &[HALF]),
+    ("bit_fields", EACH_WIDTH, &[INTEGERS]),
+    ("dot_product", ONCE, &[FLOAT]),
+    ("clock", ONCE, &[FLOAT]),
+    ("group/votes", ONCE, &[FLOAT]),
+    ("group/shuffles", EACH_WIDTH, &[INTEGERS, REALS, HALF]),
+    ("group/arithmetic", ONCE, &[INTEGERS, REALS, HALF]),
+    ("group/blocks", EACH_WIDTH, &[UNSIGNED]),
 ];
 
 /// One source, compiled for one element type.

@@ -23,13 +23,13 @@
 #define ACCESS(space, ...) \
     BUILTIN void atomic_init(ATOMIC(space) *object, S value) { *(space S *)object = value; } \
     FORMS(S, atomic_load, (ATOMIC(space) *object), (object), \
-          return AS(S, ORDERED(__atomic_load_n, (space U *)object))) \
+          return AS(S, (U)ORDERED(__atomic_load_n, (space U *)object))) \
     FORMS(void, atomic_store, (ATOMIC(space) *object, S value), (object, value), \
           if (order == memory_order_release) \
               __atomic_store_n((space U *)object, AS(U, value), __ATOMIC_RELEASE); \
           else ORDERED(__atomic_store_n, (space U *)object, AS(U, value))) \
     FORMS(S, atomic_exchange, (ATOMIC(space) *object, S value), (object, value), \
-          return AS(S, ORDERED(__atomic_exchange_n, (space U *)object, AS(U, value))))
+          return AS(S, (U)ORDERED(__atomic_exchange_n, (space U *)object, AS(U, value))))
 SPACES(ACCESS)
 
 #define SWAP(object, seen, desired, order) \
@@ -59,11 +59,13 @@ SPACES(COMPARE_EXCHANGES, atomic_compare_exchange_weak)
 #define FETCH(space, Operand, name) \
     FORMS(S, name, (ATOMIC(space) *object, Operand operand), (object, operand), \
           return ORDERED(__##name, (space S *)object, (S)operand))
-#define FETCHES(space, Operand) \
+#define ARITHMETIC(space, Operand) \
     FETCH(space, Operand, atomic_fetch_add) \
     FETCH(space, Operand, atomic_fetch_sub) \
     FETCH(space, Operand, atomic_fetch_min) \
-    FETCH(space, Operand, atomic_fetch_max) \
+    FETCH(space, Operand, atomic_fetch_max)
+#define FETCHES(space, Operand) \
+    ARITHMETIC(space, Operand) \
     FETCH(space, Operand, atomic_fetch_and) \
     FETCH(space, Operand, atomic_fetch_or) \
     FETCH(space, Operand, atomic_fetch_xor)
@@ -74,6 +76,8 @@ SPACES(FETCHES, long)
 SPACES(FETCHES, ulong)
 #elif !IS_REAL(S)
 SPACES(FETCHES, S)
+#else
+SPACES(ARITHMETIC, S)
 #endif
 
 // An `atomic_flag` is an `atomic_int`.

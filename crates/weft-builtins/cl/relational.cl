@@ -24,7 +24,7 @@ BUILTIN TRUTH isnan(T x) { return x != x; }
 BUILTIN TRUTH isinf(T x) { return FABS(x) == (S)INFINITY; }
 BUILTIN TRUTH isfinite(T x) { return FABS(x) < (S)INFINITY; }
 BUILTIN TRUTH isnormal(T x) { return isfinite(x) & (FABS(x) >= SMALLEST_NORMAL); }
-BUILTIN TRUTH signbit(T x) { return AS(I, x) < 0; }
+BUILTIN TRUTH signbit(T x) { return AS(I, x) < (I)0; }
 
 #elif IS_SIGNED(S) && WIDTH == 1
 

@@ -8,6 +8,8 @@
 
 #pragma once
 
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+
 #define BUILTIN __attribute__((overloadable))
 #define HELPER static inline __attribute__((overloadable, always_inline))
 
@@ -25,6 +27,7 @@
 #define TRAITS_uint 32, 0, 0, int, uint, ulong, 0, UINT_MAX
 #define TRAITS_long 64, 1, 0, long, ulong, void, LONG_MIN, LONG_MAX
 #define TRAITS_ulong 64, 0, 0, long, ulong, void, 0, ULONG_MAX
+#define TRAITS_half 16, 1, 1, short, ushort, float, -HALF_MAX, HALF_MAX
 #define TRAITS_float 32, 1, 1, int, uint, double, -FLT_MAX, FLT_MAX
 #define TRAITS_double 64, 1, 1, long, ulong, void, -DBL_MAX, DBL_MAX
 
@@ -50,6 +53,7 @@
 #define BITS BITS_OF(S)
 
 // The stored bits of a real type's significand, and the bias of its exponent.
+#define FRACTION_half 10
 #define FRACTION_float 23
 #define FRACTION_double 52
 #define BIAS_float 127
@@ -60,7 +64,7 @@
 
 // A constant with one value in single precision and another in double.
 #define BY_PRECISION(single, twice) ((S)(BITS == 32 ? (single) : (twice)))
-#define SMALLEST_NORMAL BY_PRECISION(FLT_MIN, DBL_MIN)
+#define SMALLEST_NORMAL (BITS == 16 ? (S)HALF_MIN : BY_PRECISION(FLT_MIN, DBL_MIN))
 // 2^FRACTION: from here on, every number is whole.
 #define WHOLE BY_PRECISION(0x1p23, 0x1p52)
 

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use weft_builtins::chunk_defining;
-use weft_kernel::language::{EXTENSIONS, FEATURES};
+use weft_kernel::language;
 
 /// Functions that the compiler lowers itself.
 const COMPILER_PROVIDES: &[&str] = &[
@@ -26,6 +26,19 @@ const COMPILER_PROVIDES: &[&str] = &[
     "__weft_sampler",
 ];
 
+/// The same, with names that are not mangled.
+const LANE_PRIMITIVES: [&str; 9] = [
+    "__weft_sub_group_width",
+    "__weft_lane",
+    "__weft_active",
+    "__weft_converge",
+    "__weft_ballot",
+    "__weft_shuffle",
+    "__weft_agreed",
+    "__weft_sub_group_barrier",
+    "__weft_scratch",
+];
+
 /// Runs one of LLVM's programs on `input`, and returns what it prints.
 fn filter(program: &str, arguments: &[&str], input: &[u8]) -> String {
     let mut child = Command::new(Path::new(env!("WEFT_LLVM_BIN")).join(program))
@@ -41,7 +54,7 @@ fn filter(program: &str, arguments: &[&str], input: &[u8]) -> String {
 }
 
 fn clang(version: &str, arguments: &[&str], source: &str) -> String {
-    let extensions = format!("-cl-ext=-all,+{}", [EXTENSIONS, FEATURES].concat().join(",+"));
+    let extensions = format!("-cl-ext=-all,+{}", language::names().collect::<Vec<_>>().join(",+"));
     let standard = format!("-cl-std=CL{version}");
     let common = ["--target=spir64", "-xcl", "-w", "-Xclang", &extensions, &standard, "-o-", "-"];
     filter("clang", &[&common, arguments].concat(), source.as_bytes())
@@ -65,7 +78,9 @@ fn imports(module: &str) -> impl Iterator<Item = &str> {
 
 fn is_provided(symbol: &str) -> bool {
     let lowered = |name: &&str| symbol.starts_with(&format!("_Z{}{name}", name.len()));
-    chunk_defining(symbol).is_some() || COMPILER_PROVIDES.iter().any(lowered)
+    chunk_defining(symbol).is_some()
+        || LANE_PRIMITIVES.contains(&symbol)
+        || COMPILER_PROVIDES.iter().any(lowered)
 }
 
 /// The symbols that calls of each prototype in clang's full header resolve to.

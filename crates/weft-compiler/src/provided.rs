@@ -18,24 +18,27 @@ pub enum Query {
     GroupId,
     GlobalSize,
     LocalSize,
+    EnqueuedSize,
     GroupCount,
     GlobalOffset,
 }
 
 impl Query {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::GlobalId,
         Self::LocalId,
         Self::GroupId,
         Self::GlobalSize,
         Self::LocalSize,
+        Self::EnqueuedSize,
         Self::GroupCount,
         Self::GlobalOffset,
     ];
 
     /// The answer for a dimension that the range does not have.
     pub fn outside(self) -> i64 {
-        matches!(self, Self::GlobalSize | Self::LocalSize | Self::GroupCount).into()
+        matches!(self, Self::GlobalSize | Self::LocalSize | Self::EnqueuedSize | Self::GroupCount)
+            .into()
     }
 }
 
@@ -54,7 +57,20 @@ pub enum Provided {
     /// `to_global`, `to_local` or `to_private`.
     ToSpace(u32),
     GetFence,
+    // What sub-group and work-group functions are made of. `cl/group/lanes.h` describes them.
+    SubGroupWidth,
+    Lane,
+    Active,
+    Converge,
+    Ballot,
+    Shuffle,
+    Agreed,
+    SubGroupBarrier,
+    Scratch,
 }
+
+/// The bytes of [`Provided::Scratch`] for each sub-group.
+pub const SCRATCH_BYTES: u64 = 16;
 
 impl Provided {
     pub fn of(function: Function) -> Option<Self> {
@@ -66,7 +82,8 @@ impl Provided {
             "get_local_id" => Self::Query(Query::LocalId),
             "get_group_id" => Self::Query(Query::GroupId),
             "get_global_size" => Self::Query(Query::GlobalSize),
-            "get_local_size" | "get_enqueued_local_size" => Self::Query(Query::LocalSize),
+            "get_local_size" => Self::Query(Query::LocalSize),
+            "get_enqueued_local_size" => Self::Query(Query::EnqueuedSize),
             "get_num_groups" => Self::Query(Query::GroupCount),
             "get_global_offset" => Self::Query(Query::GlobalOffset),
             "get_global_linear_id" => Self::GlobalLinearId,
@@ -81,6 +98,15 @@ impl Provided {
             "__to_local" => Self::ToSpace(space::LOCAL),
             "__to_private" => Self::ToSpace(space::PRIVATE),
             "get_fence" => Self::GetFence,
+            "__weft_sub_group_width" => Self::SubGroupWidth,
+            "__weft_lane" => Self::Lane,
+            "__weft_active" => Self::Active,
+            "__weft_converge" => Self::Converge,
+            "__weft_ballot" => Self::Ballot,
+            "__weft_shuffle" => Self::Shuffle,
+            "__weft_agreed" => Self::Agreed,
+            "__weft_sub_group_barrier" => Self::SubGroupBarrier,
+            "__weft_scratch" => Self::Scratch,
             _ => return None,
         })
     }
@@ -90,8 +116,16 @@ impl Provided {
         use Query::*;
         matches!(
             self,
-            Self::LocalLinearId | Self::Query(LocalId | GroupId | LocalSize | GroupCount)
+            Self::LocalLinearId
+                | Self::Query(LocalId | GroupId | LocalSize | EnqueuedSize | GroupCount)
         )
+    }
+
+    /// Whether it is part of a sub-group or work-group function.
+    pub fn sees_sub_group(self) -> bool {
+        use Provided::*;
+        matches!(self, SubGroupWidth | Lane | Active | Converge | Ballot | Shuffle | Agreed)
+            || matches!(self, SubGroupBarrier | Scratch)
     }
 }
 

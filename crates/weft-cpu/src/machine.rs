@@ -60,6 +60,7 @@ pub(crate) fn describe(threads: usize) -> DeviceInfo {
         host_memory: true,
         shares: weft_device::Shares::All,
         foreign: None,
+        served: None,
     }
 }
 

@@ -2,6 +2,7 @@
 
 use crate::Shares;
 use weft_kernel::image::ImageFormat;
+use weft_kernel::language::{self, BASE_FEATURES, EXTENSIONS, MORE_FEATURES};
 
 /// What a device is and can do. Sizes are in bytes.
 #[derive(Clone, Debug)]
@@ -52,6 +53,56 @@ pub struct DeviceInfo {
     pub shares: Shares,
     /// What it says of itself, if it is another driver's and so needs source.
     pub foreign: Option<Foreign>,
+    /// The extensions that a server names, if another Weft compiles for the device. That one also
+    /// keeps the programs' variables.
+    pub served: Option<Vec<String>>,
+}
+
+impl DeviceInfo {
+    /// Whether the device's compiler has a language extension that Weft's front end has.
+    pub fn offers(&self, extension: &str) -> bool {
+        let among = |list: &[String]| list.iter().any(|each| each == extension);
+        match (&self.foreign, &self.served) {
+            // The later ones come with queries that only the other driver could answer.
+            (Some(foreign), _) => {
+                let mut plain = EXTENSIONS.iter().take_while(|name| **name != language::FIRST_OWN);
+                plain.any(|name| *name == extension) && among(&foreign.extensions)
+            }
+            (None, served) => served.as_deref().is_none_or(among),
+        }
+    }
+
+    /// The language extensions.
+    pub fn language_extensions(&self) -> impl Iterator<Item = &'static str> {
+        EXTENSIONS.iter().copied().filter(|name| self.offers(name))
+    }
+
+    /// The features of OpenCL C. Of another driver, only those that follow from its other
+    /// properties are known.
+    pub fn features(&self) -> impl Iterator<Item = &'static str> {
+        let has = |feature: &&str| match *feature {
+            "__opencl_c_int64" => true,
+            "__opencl_c_fp64" => self.offers("cl_khr_fp64"),
+            "__opencl_c_images" => !self.images.formats.is_empty(),
+            "__opencl_c_3d_image_writes" => self.offers("cl_khr_3d_image_writes"),
+            _ => self.foreign.is_none(),
+        };
+        let more = MORE_FEATURES.iter().filter(|_| self.has_more_features());
+        BASE_FEATURES.iter().copied().filter(has).chain(more.copied())
+    }
+
+    /// Whether it has [`MORE_FEATURES`] and non-uniform work-groups.
+    pub fn has_more_features(&self) -> bool {
+        self.offers("cl_khr_subgroups")
+    }
+
+    /// The size of a sub-group in a kernel that requires none.
+    pub fn sub_group_size(&self) -> u32 {
+        match self.kind {
+            DeviceKind::Cpu => language::CPU_SUB_GROUP_SIZE,
+            DeviceKind::Gpu => language::GPU_SUB_GROUP_SIZE,
+        }
+    }
 }
 
 impl DeviceInfo {

@@ -41,7 +41,7 @@ pub type Printf = unsafe extern "C" fn(
     count: u32,
 ) -> i32;
 
-/// What is the same for every work-item of a launch.
+/// What is the same for every work-item in one part of a launch.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct Launch {
@@ -49,6 +49,8 @@ pub struct Launch {
     pub global: [u64; 3],
     /// `get_local_size`
     pub local: [u64; 3],
+    /// `get_enqueued_local_size`
+    pub enqueued: [u64; 3],
     /// `get_global_offset`
     pub offset: [u64; 3],
     /// `get_num_groups`
@@ -65,8 +67,8 @@ pub struct Launch {
 
 /// A box of work-items that is not empty, counted from zero whatever the global offset.
 ///
-/// In each dimension `begin` is a multiple of the code's `granule`, and `end` is one too or is
-/// the global size.
+/// It lies in one [`crate::range::Part`], and is made of whole boxes of the code's `granule`, counted
+/// from the part's corner, except where the part ends.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Span {

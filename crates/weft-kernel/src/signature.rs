@@ -3,6 +3,10 @@
 use crate::image::ImageKind;
 use serde::{Deserialize, Serialize};
 
+/// The hidden kernel that gives a program's variables their first values. It is the last of a
+/// program that has any, and one work-item runs it on memory that has been cleared.
+pub const INITIALISER: &str = "weft.initialise";
+
 /// One kernel of a linked program.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KernelInfo {
@@ -14,6 +18,15 @@ pub struct KernelInfo {
     pub attributes: String,
     /// The `reqd_work_group_size` attribute.
     pub required_group: Option<[u32; 3]>,
+    /// The `intel_reqd_sub_group_size` attribute.
+    pub required_sub_group: Option<u32>,
+    /// Whether the local size must divide the global size.
+    pub uniform_groups: bool,
+    /// Bytes of the program's variables, if the kernel uses any. It then takes them as a hidden
+    /// last parameter.
+    pub variable_bytes: u64,
+    /// Those variables, listed for the [`INITIALISER`] alone.
+    pub variables: Vec<Variable>,
     /// Bytes of `local` variables that the kernel declares, without its `local` arguments.
     pub local_bytes: u64,
     /// Bytes of private variables that one work-item declares.
@@ -24,6 +37,17 @@ pub struct KernelInfo {
     pub prints: bool,
 }
 
+/// A program-scope variable's place in the buffer that holds them all.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Variable {
+    /// Its symbol.
+    pub name: String,
+    /// Its first byte.
+    pub offset: u64,
+    /// Its size in bytes.
+    pub size: u64,
+}
+
 /// How much a kernel depends on the shape of its work-group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum GroupUse {
@@ -31,7 +55,7 @@ pub enum GroupUse {
     None,
     /// It asks for local ids, local sizes or group ids, but its work-items are independent.
     Queries,
-    /// Its work-items share local memory or meet at barriers.
+    /// Its work-items share local memory, or meet at barriers or collective functions.
     Cooperates,
 }
 

@@ -15,7 +15,7 @@ pub const NARROW_LIMIT: u64 = (1 << 31) - (1 << 20);
 pub struct Variant {
     /// The kernel's index among the program's kernels.
     pub kernel: u32,
-    /// The local size, or nothing for code that takes any.
+    /// The local size, which is also the enqueued one, or nothing for code that takes any.
     pub local: Option<[u32; 3]>,
     /// The class of the global size in each dimension. [`Extent::Ragged`] suits every launch, and
     /// is the one to give for a kernel whose work-items cooperate.

@@ -20,6 +20,7 @@ macro_rules! ffi {
 mod builder;
 pub mod clang;
 mod context;
+mod extend;
 mod function;
 mod gpu;
 mod instruction;

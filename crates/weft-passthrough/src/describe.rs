@@ -45,6 +45,7 @@ pub(crate) fn info(device: &Device, context: &Context) -> Result<DeviceInfo> {
         images: images(device, context)?,
         host_memory: false,
         shares: weft_device::Shares::Nothing,
+        served: None,
         foreign: Some(Foreign {
             extensions: extensions.split_whitespace().map(Into::into).collect(),
         }),

@@ -12,7 +12,7 @@ pub(crate) fn device(record: &Device, remote: &Remote, dialect: Dialect) -> Opti
     let numbers = &record.numbers;
     let usable = numbers.little_endian && numbers.address_bits == 64 && numbers.compiler;
     let narrow = |size: u64| size.clamp(1, u32::MAX.into()) as u32;
-    let extensions = record.extensions.split_whitespace().map(String::from).collect();
+    let extensions: Vec<_> = record.extensions.split_whitespace().map(String::from).collect();
     usable.then(|| DeviceInfo {
         kind: if numbers.kind == 1 { DeviceKind::Cpu } else { DeviceKind::Gpu },
         name: format!("{} on {remote}", record.name.trim()),
@@ -38,6 +38,7 @@ pub(crate) fn device(record: &Device, remote: &Remote, dialect: Dialect) -> Opti
         images: images(record, dialect),
         host_memory: false,
         shares: weft_device::Shares::Nothing,
+        served: numbers.portable_binaries.then(|| extensions.clone()),
         foreign: (!numbers.portable_binaries).then_some(Foreign { extensions }),
     })
 }

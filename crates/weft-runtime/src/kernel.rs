@@ -88,10 +88,21 @@ impl Kernel {
 
     /// The kernel's needs on one of the context's devices, and the kernel there.
     pub fn on(&self, device: usize) -> Result<(&KernelInfo, &Arc<dyn weft_device::Kernel>)> {
-        let unbuilt = Error::new(CL_INVALID_PROGRAM_EXECUTABLE, "it was not built for the device");
-        let mut builds = self.builds.iter();
-        let (executable, index) = builds.find(|(e, _)| e.device == device).ok_or(unbuilt)?;
+        let (executable, index) = self.build_on(device)?;
         Ok((&executable.built.kernels[*index], &executable.kernels[*index]))
+    }
+
+    fn build_on(&self, device: usize) -> Result<&(Arc<Executable>, usize)> {
+        let unbuilt = Error::new(CL_INVALID_PROGRAM_EXECUTABLE, "it was not built for the device");
+        self.builds.iter().find(|(executable, _)| executable.device == device).ok_or(unbuilt)
+    }
+
+    /// The buffer of the program's variables on a device, if the kernel must be given it.
+    fn variables(&self, device: usize) -> Result<Option<Arc<Memory>>> {
+        let (executable, index) = self.build_on(device)?;
+        let used = executable.built.kernels[*index].variable_bytes > 0;
+        let variables = executable.variables.as_ref().filter(|_| used);
+        variables.map(|variables| variables.buffer(&self.context)).transpose()
     }
 
     /// The kernel on its first device.
@@ -203,7 +214,10 @@ impl Kernel {
             Arg::Image { region, .. } => crate::coherence::is_replicated(&region.storage),
             _ => false,
         });
-        params.zip(uses.iter().filter(|object| !object.is_shared())).map(|((param, _), object)| {
+        // After the parameters' objects may come the program's variables.
+        let params = params.map(|(param, _)| Some(param)).chain([None]);
+        params.zip(uses.iter().filter(|object| !object.is_shared())).map(|(param, object)| {
+            let Some(param) = param else { return (object, Access::Update) };
             // A kernel may cast `const` away, unless the pointer is `restrict` too.
             let reads =
                 matches!(param.kind, ParamKind::Constant | ParamKind::Image(_, ImageAccess::Read))
@@ -222,6 +236,7 @@ impl Kernel {
         let (info, loaded) = self.on(queue.device())?;
         let device = self.context.devices()[queue.device()].info();
         let range = shape.resolve(device, info, &**loaded)?;
+        let variables = self.variables(queue.device())?;
         // Declared ahead of the lock, so that no object's destructor can run under it.
         let mut uses = Vec::new();
         let arguments = lock(&self.arguments);
@@ -234,6 +249,12 @@ impl Kernel {
         given |= uses.iter().any(|object| object.is_shared());
         if given {
             queue.check_shares(Sharing::Mapped)?;
+        }
+        if let Some(variables) = &variables {
+            args.push(object_arg(variables));
+            uses.push(variables.clone());
+            // Any stored pointer may hold a variable's address.
+            given = true;
         }
         let allowed = !arguments.indirect.is_empty() && device.can_share(Sharing::Mapped);
         let fits = Self::local_bytes_with(info, &arguments) <= device.local_memory;

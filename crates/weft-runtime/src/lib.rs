@@ -21,6 +21,7 @@ mod queue;
 mod sampler;
 mod shape;
 mod shared;
+mod sub_groups;
 
 pub use clock::now;
 pub use command_buffer::{CommandBuffer, Dispatch};
@@ -36,6 +37,7 @@ pub use queue::{QUEUE_PROPERTIES, Queue};
 pub use sampler::Sampler;
 pub use shape::Shape;
 pub use shared::Allocation;
+pub use sub_groups::SubGroups;
 pub use weft_spirv::VERSIONS as SPIRV_VERSIONS;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

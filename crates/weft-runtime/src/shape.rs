@@ -52,9 +52,10 @@ impl Shape<'_> {
         let most = kernel.max_group_items().into();
         let sized = product(local).is_some_and(|items| (1..=most).contains(&items));
         ensure(sized, code, "the work-group is empty or above the kernel's limit")?;
-        let uniform = (0..3).all(|d| global[d].is_multiple_of(local[d]));
-        ensure(uniform, code, "the local size does not divide the global size")?;
-        Ok(Some(NdRange { dims, offset, global, local: local.map(|size| size as u32) }))
+        let range = NdRange { dims, offset, global, local: local.map(|size| size as u32) };
+        let allowed = range.is_uniform() || !info.uniform_groups && device.has_more_features();
+        ensure(allowed, code, "the local size does not divide the global size")?;
+        Ok(Some(range))
     }
 }
 

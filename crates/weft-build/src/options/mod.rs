@@ -16,6 +16,7 @@ const PASSED: &[&str] = &[
     "-cl-unsafe-math-optimizations",
     "-cl-no-signed-zeros",
     "-cl-mad-enable",
+    "-cl-uniform-work-group-size",
 ];
 
 /// Options that change nothing: hints, requests for what Weft always does, and what programs say
@@ -28,7 +29,6 @@ const DROPPED: &[&str] = &[
     "-cl-no-subgroup-ifp",
     "-cl-opt-disable",
     "-cl-strict-aliasing",
-    "-cl-uniform-work-group-size",
     "-cl-arm-*",
     "-cl-intel-*",
     "-fbin-*",

@@ -19,28 +19,38 @@ BRIDGE uint __weft_sampler(sampler_t);
 
 // `define(suffix, Value, ...)` for each type that an image's pixels are seen as.
 #define COLOURS(define, ...) \
-    define(f, float4, __VA_ARGS__) define(i, int4, __VA_ARGS__) define(ui, uint4, __VA_ARGS__)
+    define(f, float4, __VA_ARGS__) define(h, half4, __VA_ARGS__) \
+    define(i, int4, __VA_ARGS__) define(ui, uint4, __VA_ARGS__)
+
+// A colour as each of those types, and back.
+#define SAME_BITS(Value) \
+    HELPER Value seen_as_##Value(Colour colour) { return AS(Value, colour); } \
+    HELPER Colour colour_of(Value value) { return AS(Colour, value); }
+SAME_BITS(float4) SAME_BITS(int4) SAME_BITS(uint4)
+HELPER half4 seen_as_half4(Colour x) { return __builtin_convertvector(AS(float4, x), half4); }
+HELPER Colour colour_of(half4 x) { return AS(Colour, __builtin_convertvector(x, float4)); }
 
 // Integers cannot be interpolated.
 #define FILTERS_f UINT_MAX
+#define FILTERS_h UINT_MAX
 #define FILTERS_i ~CLK_FILTER_LINEAR
 #define FILTERS_ui ~CLK_FILTER_LINEAR
 
 #define READ(access, suffix, Value, Shape, n, axes, ...) \
     BUILTIN Value read_image##suffix(access Shape image, int##n c) { \
-        return AS(Value, \
-                  __weft_sample_whole(__weft_image(image), CLK_ADDRESS_NONE, axes, __VA_ARGS__)); \
+        return seen_as_##Value( \
+            __weft_sample_whole(__weft_image(image), CLK_ADDRESS_NONE, axes, __VA_ARGS__)); \
     }
 
 #define WRITE(access, suffix, Value, Shape, n, axes, ...) \
     BUILTIN void write_image##suffix(access Shape image, int##n c, Value value) { \
-        __weft_store_pixel(__weft_image(image), __VA_ARGS__, AS(Colour, value)); \
+        __weft_store_pixel(__weft_image(image), __VA_ARGS__, colour_of(value)); \
     }
 
 #define SAMPLE(sample, Coordinate, suffix, Value, Shape, n, axes, ...) \
     BUILTIN Value read_image##suffix(read_only Shape image, sampler_t sampler, Coordinate##n c) { \
         uint bits = __weft_sampler(sampler) & FILTERS_##suffix; \
-        return AS(Value, sample(__weft_image(image), bits, axes, __VA_ARGS__)); \
+        return seen_as_##Value(sample(__weft_image(image), bits, axes, __VA_ARGS__)); \
     }
 
 #define TRANSFERS(...) \

@@ -22,6 +22,9 @@ typedef uint4 Colour;
 // The pixel at a position inside the image, or the border colour if `border` is set.
 Colour __weft_load_pixel(Image image, int x, int y, int z, bool border);
 
+// The bytes in a row of pixels, without padding.
+int __weft_row_bytes(Image image);
+
 // Stores nothing if the position is outside the image.
 void __weft_store_pixel(Image image, int x, int y, int z, Colour colour);
 

@@ -58,6 +58,8 @@ HELPER uint pixel_size(Image image) {
     return bits / 8 * channel_count(image->order);
 }
 
+int __weft_row_bytes(Image image) { return image->width * pixel_size(image); }
+
 HELPER __global void *pixel_address(Image image, long x, long y, long z) {
     return image->data + z * image->slice_pitch + y * image->row_pitch + x * pixel_size(image);
 }

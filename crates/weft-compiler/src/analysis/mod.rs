@@ -8,6 +8,6 @@ mod shape;
 
 pub use cfg::{Cfg, Loop};
 pub use divergence::Arrival;
-pub use intrinsics::{Elementwise, is_hint};
+pub use intrinsics::{Across, Elementwise, is_hint};
 pub use rules::Check;
 pub use shape::{Holds, Shape, Shapes};

@@ -1,6 +1,6 @@
 //! When an instruction's result is affine across a gang, and what must be tested to be sure.
 
-use super::intrinsics::Elementwise;
+use super::intrinsics::{Across, Elementwise};
 use super::shape::{Holds, Shape, Shapes};
 use weft_llvm::{Op, Predicate, Value};
 
@@ -50,8 +50,9 @@ fn checked(stride: i64, checks: &[Check]) -> Option<Rule> {
 }
 
 pub fn step(instruction: Value, shapes: &Shapes) -> Option<Step> {
+    let uniform = || Step { shape: Shape::UNIFORM, checks: Vec::new(), low_bits_suffice: true };
     if !is_repeatable(instruction) {
-        return None;
+        return is_shared_by_gang(instruction, shapes).then(uniform);
     }
     let mut worst = Holds::Always;
     let mut moving = false;
@@ -60,7 +61,7 @@ pub fn step(instruction: Value, shapes: &Shapes) -> Option<Step> {
         (worst, moving) = (worst.max(holds), moving || stride != 0);
     }
     if worst == Holds::Always && !moving {
-        return Some(Step { shape: Shape::UNIFORM, checks: Vec::new(), low_bits_suffice: true });
+        return Some(uniform());
     }
     let (ty, op) = (instruction.ty(), instruction.op());
     let is_number = ty.is_pointer() || (ty.is_int() && ty.scalar_bits() <= 64);
@@ -80,6 +81,17 @@ pub fn step(instruction: Value, shapes: &Shapes) -> Option<Step> {
     };
     let shape = Shape::Affine { stride: rule.stride << (64 - bits) >> (64 - bits), holds };
     Some(Step { shape, checks: rule.checks, low_bits_suffice: rule.low_bits_suffice })
+}
+
+/// Whether a call gives all lanes one result. An analysis of width 1 is across a group, whose
+/// sub-groups each get their own.
+fn is_shared_by_gang(call: Value, shapes: &Shapes) -> bool {
+    shapes.width > 1
+        && match Across::of(call) {
+            Some(Across::Ballot | Across::Agreed) => true,
+            Some(Across::Shuffle) => call.arguments().into_iter().any(|v| shapes.is_uniform(v)),
+            Some(Across::Meet) | None => false,
+        }
 }
 
 /// Whether one execution can stand for those of all lanes that have the same operands.

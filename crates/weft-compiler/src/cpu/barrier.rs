@@ -2,7 +2,7 @@
 
 use super::item::Item;
 use crate::provided::space;
-use weft_llvm::{Builder, Function, Place, Type, Value};
+use weft_llvm::{Builder, Function, Module, Place, Type, Value};
 
 /// A barrier of the program's.
 const GIVEN: &str = "weft.barrier";
@@ -22,25 +22,33 @@ pub fn emit_turn(b: &Builder, item: &Item) {
 
 /// The call takes every shared pointer, so that LLVM sees it read and write what they point to.
 /// Being `convergent`, it is never copied to both sides of a branch.
-fn call(b: &Builder, item: &Item, name: &str) {
+pub fn call(b: &Builder, item: &Item, name: &str) {
     let module = item.function.module();
-    let function = module.function(name).unwrap_or_else(|| {
-        let function = module.add_function(name, Type::function(Type::void(), &[], true));
-        for attribute in ["convergent", "nounwind", "willreturn"] {
-            function.add_attribute(Place::Function, attribute);
-        }
-        function
-    });
+    let ty = Type::function(Type::void(), &[], true);
+    let function = module.function(name).unwrap_or_else(|| declare(&module, name, ty));
     let shared = |param: &Value| param.ty().address_space().is_some_and(|s| s != space::PRIVATE);
     b.call(function, &item.function.params().into_iter().filter(shared).collect::<Vec<Value>>());
+}
+
+/// Declares a function that work-items call together.
+pub fn declare(module: &Module, name: &str, ty: Type) -> Function {
+    let function = module.add_function(name, ty);
+    for attribute in ["convergent", "nounwind", "willreturn"] {
+        function.add_attribute(Place::Function, attribute);
+    }
+    function
 }
 
 fn is_named(instruction: Value, name: &str) -> bool {
     instruction.callee().is_some_and(|callee| !callee.is_intrinsic() && callee.name() == name)
 }
 
+pub fn is_turn(instruction: Value) -> bool {
+    is_named(instruction, ADDED)
+}
+
 pub fn is_barrier(instruction: Value) -> bool {
-    is_named(instruction, GIVEN) || is_named(instruction, ADDED)
+    is_named(instruction, GIVEN) || is_turn(instruction)
 }
 
 /// The barriers of `function`, in the order in which waiting work-items are to be resumed. All
@@ -48,6 +56,6 @@ pub fn is_barrier(instruction: Value) -> bool {
 pub fn all(function: Function) -> Vec<Value> {
     let mut barriers = function.instructions();
     barriers.retain(|&each| is_barrier(each));
-    barriers.sort_by_key(|&each| !is_named(each, ADDED));
+    barriers.sort_by_key(|&each| !is_turn(each));
     barriers
 }

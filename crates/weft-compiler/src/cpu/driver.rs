@@ -60,7 +60,7 @@ pub fn emit(job: &Job<'_>, plan: &Plan, regions: &Regions) -> Driver {
     let mut granule = [1; 3];
     let mut preferred_run = plan.width;
     match plan.order {
-        Order::Rows => {}
+        Order::Rows | Order::Turns => {}
         Order::Tiles(tile) => preferred_run = tile,
         Order::Blocks(rows) => granule[emitter.dimension(1)] = rows,
     }
@@ -123,9 +123,10 @@ impl<'a> Emitter<'a> {
     }
 
     fn private_bytes(&self) -> u64 {
-        let gangs = match (self.plan.order, self.job.variant.local) {
+        let gangs = match (self.plan.order, self.job.team()) {
             _ if self.regions.list.len() == 1 => 1,
             (Order::Tiles(tile), _) => tile / self.plan.width,
+            (_, None) if self.job.sub_groups.flat => MAX_GROUP_ITEMS / self.plan.width,
             (_, None) => MAX_GROUP_ITEMS,
             (_, Some(mut local)) => {
                 local[self.plan.axis] = local[self.plan.axis].div_ceil(self.plan.width);
@@ -140,10 +141,11 @@ impl<'a> Emitter<'a> {
         self.params[index.expect("every item has this input")]
     }
 
-    fn local_size(&self, dimension: usize) -> Value {
+    /// The local size, or the enqueued one.
+    fn size(&self, query: Query, dimension: usize) -> Value {
         match self.job.variant.local {
             Some(local) => Value::i64(local[dimension].into()),
-            None => self.b.resize(self.param(Input::Query(Query::LocalSize, dimension)), 64, false),
+            None => self.b.resize(self.param(Input::Query(query, dimension)), 64, false),
         }
     }
 
@@ -169,7 +171,7 @@ impl<'a> Emitter<'a> {
         };
         let step = match (self.plan.order, level) {
             _ if self.cooperates() => {
-                let size = self.local_size(dimension);
+                let size = self.size(Query::LocalSize, dimension);
                 return count(b, from, to, size, |begin| inner(begin, size));
             }
             (Order::Rows, _) => return inner(from, b.sub(to, from)),
@@ -185,9 +187,13 @@ impl<'a> Emitter<'a> {
     }
 
     /// Runs regions until no work-item waits for one. The lowest goes first, so that work-items
-    /// which took different ways meet again.
-    fn team(&self, team: Team) {
+    /// which took different ways meet again. Those that take turns go round.
+    fn team(&self, mut team: Team) {
         let (b, list) = (self.b, &self.regions.list);
+        if self.job.sub_groups.flat {
+            let [x, y, z] = team.size;
+            team.size = [b.mul(b.mul(x, y), z), Value::i64(1), Value::i64(1)];
+        }
         let starts: Vec<Block> = list.iter().map(|_| b.function().append_block()).collect();
         let [any, done] = [(); 2].map(|()| b.function().append_block());
         self.pending.iter().for_each(|&flag| b.write(flag, Value::bool(false)));
@@ -200,6 +206,13 @@ impl<'a> Emitter<'a> {
             }
             b.jump(done);
         };
+        let turns = self.regions.turns;
+        let offers: Vec<Block> = (0..turns).map(|_| b.function().append_block()).collect();
+        let offer = |after: usize| offers.get(after).copied().unwrap_or(any);
+        for (&block, turn) in offers.iter().zip(1..) {
+            b.move_to(block);
+            b.branch(b.read(self.pending[turn]), starts[turn], offer(turn));
+        }
         for (index, region) in list.iter().enumerate() {
             b.move_to(starts[index]);
             b.write(self.pending[index], Value::bool(false));
@@ -216,7 +229,7 @@ impl<'a> Emitter<'a> {
                 let value = b.load(ty, b.offset_by(self.carrying, offset as i64), 1);
                 b.store(value, b.offset_by(self.carried, offset as i64), 1);
             }
-            if self.regions.in_step { dispatch(&region.next) } else { b.jump(any) }
+            if self.regions.in_step { dispatch(&region.next) } else { b.jump(offer(index)) }
         }
         b.move_to(any);
         dispatch(&(1..list.len()).collect::<Vec<usize>>());
@@ -271,7 +284,14 @@ impl<'a> Emitter<'a> {
             }
             run(self.present(team, at));
         } else {
-            let lanes = b.load(word, waiting(index), 8);
+            let mut lanes = b.load(word, waiting(index), 8);
+            if index <= regions.turns {
+                // Lanes stay until none of their gang is behind them.
+                let behind = (1..index).fold(none, |all, i| b.or(all, b.load(word, waiting(i), 8)));
+                let (stay, flag) = (b.test(Predicate::Ne, behind, 0), self.pending[index]);
+                b.write(flag, b.or(b.read(flag), b.and(stay, b.test(Predicate::Ne, lanes, 0))));
+                lanes = b.select(stay, none, lanes);
+            }
             when(b, b.test(Predicate::Ne, lanes, 0), || {
                 b.store(none, waiting(index), 8);
                 run(b.resize(lanes, self.plan.width, false));
@@ -283,7 +303,7 @@ impl<'a> Emitter<'a> {
     fn present(&self, team: Team, at: [Value; 3]) -> Value {
         let (b, axis, width) = (self.b, self.plan.axis, self.plan.width);
         let variant = self.job.variant;
-        let whole_groups = variant.local.is_some_and(|local| local[axis].is_multiple_of(width));
+        let whole_groups = self.job.team().is_some_and(|team| team[axis].is_multiple_of(width));
         let whole_range = !self.cooperates() && variant.extents[axis] == Extent::Whole;
         let all = Value::int(Type::int(width), -1);
         if width == 1 || whole_groups || whole_range {
@@ -316,7 +336,7 @@ impl<'a> Emitter<'a> {
     }
 
     fn id(&self, query: Query, dimension: usize, begin: Value, index: Value) -> Value {
-        let (b, size) = (self.b, self.local_size(dimension));
+        let (b, size) = (self.b, self.size(Query::EnqueuedSize, dimension));
         let offset = self.param(Input::Query(Query::GlobalOffset, dimension));
         match query {
             Query::GlobalId => b.add(b.add(begin, b.resize(offset, 64, false)), index),

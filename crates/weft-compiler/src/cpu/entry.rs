@@ -3,11 +3,11 @@
 use super::Job;
 use super::driver::Driver;
 use super::item::{Input, Item};
-use crate::provided::{Query, space};
+use crate::provided::{Query, SCRATCH_BYTES, space};
 use std::mem::offset_of;
-use weft_kernel::abi::{ArgLayout, ImageDescriptor, Launch};
+use weft_kernel::abi::{ArgLayout, ImageDescriptor, Launch, MARGIN, MAX_GROUP_ITEMS};
 use weft_kernel::signature::ParamKind;
-use weft_llvm::{Builder, Place, Type, Value};
+use weft_llvm::{Builder, Op, Place, Type, Value};
 
 const SYMBOL: &str = "weft_entry";
 
@@ -46,6 +46,7 @@ pub fn emit(job: &Job<'_>, item: &Item, driver: &Driver) -> String {
             }
             None => Value::zero(param.ty()),
         },
+        Input::Scratch => b.cast(Op::SpaceCast, scratch(&b, job), param.ty()),
         Input::Launch => launch,
         Input::LocalStart => b.to_bits(local),
         Input::PrivateStart => b.to_bits(private),
@@ -60,10 +61,18 @@ pub fn emit(job: &Job<'_>, item: &Item, driver: &Driver) -> String {
     SYMBOL.into()
 }
 
+fn scratch(b: &Builder, job: &Job<'_>) -> Value {
+    let bytes = SCRATCH_BYTES * u64::from(MAX_GROUP_ITEMS / job.sub_groups.size);
+    let slot = b.slot(Type::int(8).array(bytes + 2 * MARGIN as u64));
+    slot.set_align(64);
+    b.offset_by(slot, MARGIN as i64)
+}
+
 fn launch_field(query: Query) -> Option<usize> {
     match query {
         Query::GlobalSize => Some(offset_of!(Launch, global)),
         Query::LocalSize => Some(offset_of!(Launch, local)),
+        Query::EnqueuedSize => Some(offset_of!(Launch, enqueued)),
         Query::GroupCount => Some(offset_of!(Launch, groups)),
         Query::GlobalOffset => Some(offset_of!(Launch, offset)),
         Query::GlobalId | Query::LocalId | Query::GroupId => None,

@@ -21,6 +21,9 @@ pub enum Input {
     Pixels(usize),
     /// The `local` variable at this offset.
     LocalVariable(u64),
+    /// The local memory of work-group functions.
+    Scratch,
+    /// In a group that is walked flat, the first local id is the linear one.
     Query(Query, usize),
     /// The [`weft_kernel::abi::Launch`].
     Launch,
@@ -62,6 +65,9 @@ impl Item {
         params
             .extend(images.map(|(_, index)| (Input::Pixels(index), Type::pointer(space::GLOBAL))));
         params.extend(locals.iter().map(|&(v, offset)| (Input::LocalVariable(offset), v.ty())));
+        if module.function("__weft_scratch").is_some() {
+            params.push((Input::Scratch, Type::pointer(space::LOCAL)));
+        }
         for query in Query::ALL {
             let ty = Type::int(if limit(job, query, 0).is_some() { 32 } else { 64 });
             params.extend((0..3).map(|dimension| (Input::Query(query, dimension), ty)));
@@ -161,7 +167,7 @@ impl Item {
     pub fn across_group(&self, job: &Job<'_>) -> Vec<Shape> {
         let shape = |input: &Input| match *input {
             Input::Query(Query::GlobalId | Query::LocalId, dimension)
-                if job.variant.local.is_some_and(|local| local[dimension] == 1) =>
+                if job.team().is_some_and(|team| team[dimension] == 1) =>
             {
                 Shape::UNIFORM
             }
@@ -215,10 +221,10 @@ fn kind(job: &Job<'_>, input: Input) -> Option<ParamKind> {
 
 /// A bound on the answers to `query`, if they fit 31 bits.
 fn limit(job: &Job<'_>, query: Query, dimension: usize) -> Option<u64> {
-    let local = u64::from(job.variant.local.map_or(MAX_GROUP_ITEMS, |local| local[dimension]));
+    let side = |size: Option<[u32; 3]>| u64::from(size.map_or(MAX_GROUP_ITEMS, |s| s[dimension]));
     match query {
-        Query::LocalId => Some(local),
-        Query::LocalSize => Some(local + 1),
+        Query::LocalId => Some(side(job.team())),
+        Query::LocalSize | Query::EnqueuedSize => Some(side(job.variant.local) + 1),
         _ => job.variant.narrow.then_some(NARROW_LIMIT + u64::from(MAX_WIDTH)),
     }
 }

@@ -1,7 +1,8 @@
 //! Replaces the built-ins that the back end provides, and `local` variables, by an item's inputs.
 
 use super::item::{Input, Item, local_name};
-use super::{Job, barrier, printf};
+use super::{Job, barrier, half, printf, sub_group};
+use crate::analysis::Across;
 use crate::provided::{Provided, Query, space};
 use std::mem::offset_of;
 use weft_kernel::abi::Launch;
@@ -21,6 +22,8 @@ pub fn provided_calls(job: &Job<'_>, item: &Item) {
                 Some(result) => instruction.replace(result),
                 None => instruction.erase(),
             }
+        } else if instruction.intrinsic() == Some("llvm.fmuladd") && half::is_half(instruction) {
+            instruction.replace(half::multiply_add(&b, instruction));
         } else if fuses && instruction.intrinsic() == Some("llvm.fmuladd") {
             // Settled here, so that no later step can round one variant differently.
             let fused = b.intrinsic("llvm.fma", &[instruction.ty()], &instruction.arguments());
@@ -72,9 +75,7 @@ impl Lowering<'_> {
             Provided::GlobalLinearId => self.linear(Query::GlobalSize, |d| {
                 b.sub(self.query(Query::GlobalId, d), self.query(Query::GlobalOffset, d))
             }),
-            Provided::LocalLinearId => {
-                self.linear(Query::LocalSize, |d| self.query(Query::LocalId, d))
-            }
+            Provided::LocalLinearId => self.local_linear_id(),
             Provided::WorkDim => b.resize(self.launch_field(offset_of!(Launch, dims)), 32, false),
             Provided::Barrier => {
                 barrier::emit(b, self.item);
@@ -94,6 +95,20 @@ impl Lowering<'_> {
                 let is_local = self.is_in(first(), space::LOCAL);
                 b.select(is_local, Value::i32(LOCAL_FENCE), Value::i32(GLOBAL_FENCE))
             }
+            Provided::SubGroupWidth => Value::i32(self.job.sub_groups.size.into()),
+            Provided::Lane => self.item.param(Input::Lane),
+            Provided::Active | Provided::Converge => {
+                sub_group::emit(b, Across::Ballot, &[Value::bool(true)])
+            }
+            Provided::Ballot => sub_group::emit(b, Across::Ballot, &[first()]),
+            Provided::Shuffle => sub_group::emit(b, Across::Shuffle, &[first(), call.operand(1)]),
+            Provided::Agreed if first().is_constant() => first(),
+            Provided::Agreed => sub_group::emit(b, Across::Agreed, &[first()]),
+            Provided::SubGroupBarrier => {
+                sub_group::emit_barrier(b, self.item);
+                return None;
+            }
+            Provided::Scratch => self.item.param(Input::Scratch),
         })
     }
 
@@ -105,15 +120,41 @@ impl Lowering<'_> {
         let b = self.b;
         let input = |query: Query| self.item.param(Input::Query(query, dimension));
         match (query, self.job.variant.local) {
-            (Query::LocalSize, Some(local)) => Value::i32(local[dimension].into()),
+            (Query::LocalSize | Query::EnqueuedSize, Some(local)) => {
+                Value::i32(local[dimension].into())
+            }
+            (Query::LocalId, _) if self.job.sub_groups.flat => {
+                let size = |d: usize| self.narrow_query(Query::LocalSize, d);
+                let linear = self.item.param(Input::Query(Query::LocalId, 0));
+                let outer = (0..dimension).fold(linear, |id, d| b.binary(Op::UDiv, id, size(d)));
+                if dimension == 2 { outer } else { b.binary(Op::URem, outer, size(dimension)) }
+            }
+            (Query::GlobalId, _) if self.job.sub_groups.flat => {
+                let own = |query| {
+                    b.resize(
+                        self.narrow_query(query, dimension),
+                        input(Query::GroupId).ty().bits(),
+                        false,
+                    )
+                };
+                let start = b.mul(input(Query::GroupId), own(Query::EnqueuedSize));
+                b.add(b.add(start, input(Query::GlobalOffset)), own(Query::LocalId))
+            }
             (Query::LocalId | Query::GroupId, _) if gangs_cross_groups(self.job, dimension) => {
                 let position = b.sub(input(Query::GlobalId), input(Query::GlobalOffset));
-                let size = self.narrow_query(Query::LocalSize, dimension);
+                let size = self.narrow_query(Query::EnqueuedSize, dimension);
                 let op = if query == Query::LocalId { Op::URem } else { Op::UDiv };
                 b.binary(op, position, b.resize(size, position.ty().scalar_bits(), false))
             }
             _ => input(query),
         }
+    }
+
+    fn local_linear_id(&self) -> Value {
+        if self.job.sub_groups.flat {
+            return self.b.resize(self.item.param(Input::Query(Query::LocalId, 0)), 64, false);
+        }
+        self.linear(Query::LocalSize, |d| self.query(Query::LocalId, d))
     }
 
     fn linear(&self, size: Query, id: impl Fn(usize) -> Value) -> Value {

@@ -6,6 +6,7 @@ mod cost;
 mod division;
 mod driver;
 mod entry;
+mod half;
 mod item;
 mod lower;
 mod normal;
@@ -18,10 +19,14 @@ mod private;
 mod regions;
 mod saved;
 mod steps;
+mod sub_group;
+mod waits;
 
 use crate::vectorise::Simd;
 use crate::{front, inline, library};
 use item::Item;
+use sub_group::SubGroups;
+use weft_kernel::language::CPU_SUB_GROUP_SIZE;
 use weft_kernel::protocol::{Bitcode, Reply};
 use weft_kernel::signature::KernelInfo;
 use weft_kernel::variant::{CpuCode, Variant};
@@ -35,6 +40,7 @@ struct Job<'a> {
     variant: &'a Variant,
     machine: Machine,
     simd: Simd,
+    sub_groups: SubGroups,
 }
 
 pub fn generate(program: &Bitcode, variant: &Variant) -> Result<Reply, String> {
@@ -42,18 +48,21 @@ pub fn generate(program: &Bitcode, variant: &Variant) -> Result<Reply, String> {
     let kernel = front::kernels(&module).get(variant.kernel as usize).copied();
     let kernel = kernel.ok_or("error: the program has no such kernel\n")?;
     let (machine, simd) = host()?;
-    let job = Job { info: front::kernel_info(kernel)?, variant, machine, simd };
+    let info = front::kernel_info(kernel)?;
+    let sub_groups = SubGroups::unused(info.required_sub_group.unwrap_or(CPU_SUB_GROUP_SIZE));
+    let mut job = Job { info, variant, machine, simd, sub_groups };
 
     library::isolate(&job.machine, &module, kernel);
     module.functions().into_iter().for_each(division::guard);
     let kernel = library::link(&job.machine, &module, &[])?;
+    job.sub_groups = SubGroups::of(kernel, sub_groups.size, variant)?;
     let item = Item::around(&job, kernel)?;
     inline::flatten(&job.machine, &module, item.function);
     lower::provided_calls(&job, &item);
     job.machine.run(&module, passes::SCALAR);
     job.checkpoint(&module, "scalar")?;
 
-    let plan = plan::choose(&job, item);
+    let plan = plan::choose(&job, item)?;
     let regions = regions::split(&job, &plan);
     job.checkpoint(&module, "regions")?;
 
@@ -74,10 +83,13 @@ pub fn generate(program: &Bitcode, variant: &Variant) -> Result<Reply, String> {
     Ok(Reply::Cpu { code, object })
 }
 
+/// `WEFT_CPU_WITHOUT` lists features to leave unused, so that code for older CPUs can be tested.
 fn host() -> Result<(Machine, Simd), String> {
     // LLVM would emulate gathers on some CPUs that have them, with a branch for each masked lane.
     let tuning = if cfg!(target_arch = "x86_64") { ",+fast-gather" } else { "" };
-    let machine = Machine::host(tuning, Effort::Full)?;
+    let without = std::env::var("WEFT_CPU_WITHOUT").unwrap_or_default();
+    let without: String = without.split_terminator(',').map(|name| format!(",-{name}")).collect();
+    let machine = Machine::host(&format!("{tuning}{without}"), Effort::Full)?;
     let simd = if machine.has_feature("avx512bw") && machine.has_feature("avx512vl") {
         Simd { lanes: 16, registers: 32, mask_registers: true, gathers: true }
     } else if machine.has_feature("avx2") {
@@ -89,6 +101,12 @@ fn host() -> Result<(Machine, Simd), String> {
 }
 
 impl Job<'_> {
+    /// The size of a group as the driver walks it, if that is known.
+    fn team(&self) -> Option<[u32; 3]> {
+        let flatten = |local: [u32; 3]| [local.iter().product(), 1, 1];
+        self.variant.local.map(|local| if self.sub_groups.flat { flatten(local) } else { local })
+    }
+
     fn checkpoint(&self, module: &Module, step: &str) -> Result<(), String> {
         crate::checkpoint::verify(module, &self.info.name, step)
     }

@@ -1,6 +1,6 @@
 //! The last optimisations, code generation and linking.
 
-use super::{Job, passes};
+use super::{Job, half, passes};
 use crate::provided::space;
 use weft_llvm::{Builder, Function, Module, Op, Place, Value};
 
@@ -10,6 +10,7 @@ pub fn finish(job: &Job<'_>, module: &Module, driver: Function) -> Result<Vec<u8
     job.machine.run_on(driver, passes::DRIVER);
     driver.instructions().into_iter().for_each(scalarise_single_store);
     for function in module.functions().into_iter().filter(|function| function.is_defined()) {
+        half::widen(job, function);
         function.instructions().into_iter().for_each(allow_any_address);
         function.add_number_attribute(Place::Function, "uwtable", 2);
         function.add_text_attribute("prefer-vector-width", &(32 * job.simd.lanes).to_string());

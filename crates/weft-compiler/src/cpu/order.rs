@@ -31,6 +31,8 @@ pub enum Order {
     Tiles(u32),
     /// Down this many rows before moving along them.
     Blocks(u32),
+    /// Group by group, with sub-groups that give way to each other while they wait.
+    Turns,
 }
 
 /// The dimensions from the innermost loop to the outermost.

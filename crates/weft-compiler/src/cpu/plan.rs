@@ -5,12 +5,10 @@ use super::item::Item;
 use super::normal::{end_dead_ends, normalise};
 use super::order::{self, Order};
 use super::private::{self, Frame};
-use super::{Job, coalesce, lower, passes};
+use super::{Job, coalesce, lower, passes, waits};
 use crate::analysis::Shapes;
-use rustc_hash::FxHashSet;
 use weft_kernel::signature::GroupUse;
 use weft_kernel::variant::{Extent, MAX_WIDTH, Vectorise};
-use weft_llvm::{Op, Value};
 
 /// The most private memory of one gang. It keeps offsets within 32 bits.
 const MAX_GANG_BYTES: u64 = 16 << 20;
@@ -18,6 +16,9 @@ const MAX_GANG_BYTES: u64 = 16 << 20;
 /// The most private memory of a work-item whose group may have any shape: a group that is thin
 /// along the axis pays for whole gangs.
 const MAX_ANY_GROUP_BYTES: u64 = 4 << 10;
+
+/// The most private memory of a work-item that must run in a gang, whose offsets have 32 bits.
+const MAX_SUB_GROUP_ITEM_BYTES: u64 = 32 << 20;
 
 /// The most instructions that are vectorised.
 const MAX_INSTRUCTIONS: usize = 200_000;
@@ -32,8 +33,30 @@ pub struct Plan {
     pub declined: Option<String>,
 }
 
-pub fn choose(job: &Job<'_>, item: Item) -> Plan {
+pub fn choose(job: &Job<'_>, item: Item) -> Result<Plan, String> {
     end_dead_ends(item.function);
+    if job.sub_groups.are_gangs { sub_group_plan(job, item) } else { Ok(best_plan(job, item)) }
+}
+
+/// Each gang is a sub-group. No loop is turned or unrolled, as that would part its lanes.
+fn sub_group_plan(job: &Job<'_>, item: Item) -> Result<Plan, String> {
+    let (frame, width) = (private::relocate(&item, true), job.sub_groups.size);
+    if frame.bytes() > MAX_SUB_GROUP_ITEM_BYTES {
+        return Err(format!(
+            "error: a work-item has {} bytes of private arrays; with sub-group or work-group \
+             functions the limit is {MAX_SUB_GROUP_ITEM_BYTES}\n",
+            frame.bytes()
+        ));
+    }
+    job.machine.run_on(item.function, passes::SCALARISE);
+    normalise(job, item.function);
+    let mut shapes = item.shapes(0, width);
+    coalesce::neighbours(job, &item, 0, &mut shapes);
+    let order = if waits::add_turns(&item, &shapes) { Order::Turns } else { Order::Rows };
+    Ok(Plan { item, frame, axis: 0, width, order, declined: None })
+}
+
+fn best_plan(job: &Job<'_>, item: Item) -> Plan {
     let declined = match candidate_axes(job, &item) {
         Ok(axes) => {
             let copy = item.with(item.function.duplicate());
@@ -145,25 +168,6 @@ fn compare(vector: &Estimate, scalar: f64) -> Result<(), String> {
 /// Whether a loop ends on what an atomic or volatile access gives. Lanes that have left a loop
 /// wait for the rest, so one that holds a lock would never release it.
 fn waits_for_others(shapes: &Shapes) -> bool {
-    let observes =
-        |i: Value| i.op() != Op::Store && i.is_used() && (i.is_atomic() || i.is_volatile());
-    let uneven =
-        shapes.cfg.loops.iter().zip(&shapes.divergence.uneven).filter(|(_, uneven)| **uneven);
-    uneven.map(|(each, _)| &shapes.code[each.blocks.clone()]).any(|code| {
-        let inside: FxHashSet<Value> = code.iter().flatten().copied().collect();
-        // Private variables are never shared, whatever they are declared as.
-        let shared = |i: &Value| i.address().is_some_and(|a| a.ty().address_space() != Some(0));
-        let mut work: Vec<Value> =
-            inside.iter().copied().filter(|&i| observes(i)).filter(shared).collect();
-        let mut seen = FxHashSet::default();
-        while let Some(value) = work.pop() {
-            if value.op().is_terminator() {
-                return true;
-            }
-            work.extend(
-                value.users().into_iter().filter(|u| inside.contains(u) && seen.insert(*u)),
-            );
-        }
-        false
-    })
+    let mut loops = shapes.cfg.loops.iter().zip(&shapes.divergence.uneven);
+    loops.any(|(each, &uneven)| uneven && waits::may_wait(shapes, each))
 }

@@ -21,6 +21,8 @@ pub struct Regions {
     pub list: Vec<Region>,
     /// Whether all work-items of a group are known to come to the same barriers.
     pub in_step: bool,
+    /// How many regions after the first must take fair turns. They are in the order of the code.
+    pub turns: usize,
     /// The private memory of one work-item.
     pub frame_bytes: u64,
     pub carried_bytes: u64,
@@ -36,10 +38,13 @@ pub struct Region {
 
 pub fn split(job: &Job<'_>, plan: &Plan) -> Regions {
     let item = &plan.item;
+    let is_turn = |&each: &Value| plan.order == Order::Turns && barrier::is_turn(each);
+    let turns = item.function.instructions().into_iter().filter(is_turn).count();
     let starts = cut_at_barriers(item);
     if starts.len() == 1 {
         let list = vec![Region { item: item.clone(), next: Vec::new(), carries: Vec::new() }];
-        return Regions { list, in_step: true, frame_bytes: plan.frame.bytes(), carried_bytes: 0 };
+        let frame_bytes = plan.frame.bytes();
+        return Regions { list, in_step: true, turns, frame_bytes, carried_bytes: 0 };
     }
     let across_group = match plan.order {
         Order::Tiles(_) => item.across_tile(plan.axis),
@@ -49,13 +54,15 @@ pub fn split(job: &Job<'_>, plan: &Plan) -> Regions {
     let group = Shapes::of(item.function, &across_group, 1);
     let gang = (plan.width > 1).then(|| item.shapes(plan.axis, plan.width));
     let cfg = &group.cfg;
-    let starts: Vec<usize> = starts.iter().filter_map(|&start| cfg.number(start)).collect();
-    let in_step = starts.iter().all(|&start| !group.divergence.is_apart(start));
+    let mut starts: Vec<usize> = starts.iter().filter_map(|&start| cfg.number(start)).collect();
+    starts[..=turns].sort_unstable();
+    let in_step = turns == 0 && starts.iter().all(|&start| !group.divergence.is_apart(start));
 
     let live = live_values(&group, &starts);
     let layout = item.function.module().layout();
     let mut saved =
         Saved::new(gang.as_ref().unwrap_or(&group), in_step.then_some(&group), layout, plan.frame);
+    saved.lanes_part = turns > 0;
     live.iter().flatten().for_each(|&value| saved.keep(value));
     let numbers: FxHashMap<usize, usize> = starts.iter().copied().zip(0..).collect();
     let cutter = Cutter { job, source: item, shapes: &group, saved: &saved, regions: &numbers };
@@ -63,6 +70,7 @@ pub fn split(job: &Job<'_>, plan: &Plan) -> Regions {
     Regions {
         list,
         in_step,
+        turns,
         frame_bytes: saved.frame.bytes(),
         carried_bytes: saved.carried.bytes(),
     }

@@ -26,6 +26,8 @@ pub struct Saved<'a> {
     /// The shapes across the group, if all its work-items are sure to meet at each barrier.
     group: Option<&'a Shapes>,
     layout: Layout,
+    /// Whether the lanes of a gang may be at different barriers, so that they can share nothing.
+    pub lanes_part: bool,
     pub frame: Frame,
     pub carried: Frame,
     homes: FxHashMap<Value, Home>,
@@ -36,7 +38,16 @@ pub struct Saved<'a> {
 impl<'a> Saved<'a> {
     pub fn new(gang: &'a Shapes, group: Option<&'a Shapes>, layout: Layout, frame: Frame) -> Self {
         let (homes, repeats) = Default::default();
-        Self { gang, group, layout, frame, carried: Frame::default(), homes, repeats }
+        Self {
+            gang,
+            group,
+            layout,
+            lanes_part: false,
+            frame,
+            carried: Frame::default(),
+            homes,
+            repeats,
+        }
     }
 
     /// Makes `value` available after a barrier.
@@ -51,7 +62,7 @@ impl<'a> Saved<'a> {
         let (bytes, align) = (self.layout.size(ty), self.layout.align(ty));
         let home = match self.gang.get(value) {
             _ if self.is_group_uniform(value) => Home::Group(self.carried.reserve(bytes, align)),
-            shape @ Shape::Affine { stride, .. } if shape.is_certain() => {
+            shape @ Shape::Affine { stride, .. } if shape.is_certain() && !self.lanes_part => {
                 Home::Gang(self.frame.reserve(bytes, align), stride)
             }
             _ => Home::Item(self.frame.reserve(bytes, align)),

@@ -1,6 +1,6 @@
 //! The arguments and in-memory files that clang gets.
 
-use weft_kernel::language::{EXTENSIONS, FEATURES};
+use weft_kernel::language::{self, EXTENSIONS};
 use weft_kernel::options::{CompileOptions, Standard};
 use weft_kernel::protocol::Source;
 use weft_llvm::clang::{self, BASE_HEADER, Outcome};
@@ -15,27 +15,44 @@ const FIXED: &str = "-triple spir64-unknown-unknown -x cl -O2 -disable-llvm-pass
     -disable-llvm-verifier -discard-value-names -relaxed-aliasing -no-enable-noundef-analysis \
     -ffp-contract=on -fno-builtin -cl-kernel-arg-info -finclude-default-header \
     -fdeclare-opencl-builtins -nostdsysteminc -nobuiltininc -internal-isystem /<weft>/<system> \
-    -ferror-limit 50 -fbracket-depth 2048 -D__OPENCL_VERSION__=300 -I/<weft>";
+    -Wno-error=ignored-pragmas -ferror-limit 50 \
+    -fbracket-depth 2048 -D__OPENCL_VERSION__=300 -I/<weft>";
 
 /// Warnings in the compilers that most kernels were written for, and errors in this clang.
 const LENIENT: [&str; 3] = ["implicit-int", "incompatible-pointer-types", "int-conversion"];
 
+/// Parts of the names of features that belong to an extension, and so to every language version.
+const OF_EXTENSIONS: [&str; 2] = ["integer_dot_product", "kernel_clock"];
+
+/// Built-ins that clang does not know. Few programs call them, so the others do not parse them.
+const DECLARATIONS: &[u8] = include_bytes!("declarations.h");
+const DECLARED_PREFIXES: [&str; 3] = ["'intel_sub_group_", "'work_group_", "'get_enqueued_num_"];
+
 pub fn run(source: &Source) -> Outcome {
+    let outcome = attempt(source, &[]);
+    if outcome.module.is_none() && DECLARED_PREFIXES.iter().any(|name| outcome.log.contains(name)) {
+        return attempt(source, &["-include", "weft-declarations.h"]);
+    }
+    outcome
+}
+
+fn attempt(source: &Source, more: &[&str]) -> Outcome {
     let mut files = vec![
         (PROGRAM.into(), source.text.as_slice()),
         (format!("{FOLDER}<system>/opencl-c-base.h").into(), BASE_HEADER),
+        (format!("{FOLDER}<system>/weft-declarations.h").into(), DECLARATIONS),
     ];
     files.extend(source.headers.iter().map(|header| {
         let folder = if header.name.starts_with(b"/") { "" } else { FOLDER };
         ([folder.as_bytes(), &header.name].concat(), header.text.as_slice())
     }));
-    let mut outcome = clang::compile(&arguments(&source.options), &files);
+    let mut outcome = clang::compile(&arguments(&source.options, more), &files);
     outcome.log = outcome.log.replace(FOLDER, "");
     outcome.paths.retain(|path| !path.starts_with(FOLDER.trim_end_matches('/').as_bytes()));
     outcome
 }
 
-fn arguments(options: &CompileOptions) -> Vec<Vec<u8>> {
+fn arguments(options: &CompileOptions, more: &[&str]) -> Vec<Vec<u8>> {
     let standard = match options.standard {
         Standard::V1_0 => "1.0",
         Standard::V1_1 => "1.1",
@@ -43,10 +60,16 @@ fn arguments(options: &CompileOptions) -> Vec<Vec<u8>> {
         Standard::V2_0 => "2.0",
         Standard::V3_0 => "3.0",
     };
-    let enabled: Vec<&str> = EXTENSIONS.iter().chain(FEATURES).copied().collect();
-    let mut ours: Vec<String> = FIXED.split_whitespace().map(String::from).collect();
+    let enabled: Vec<&str> = language::names().collect();
+    let mut ours: Vec<String> =
+        FIXED.split_whitespace().chain(more.iter().copied()).map(String::from).collect();
     ours.push(format!("-cl-std=CL{standard}"));
     ours.push(format!("-cl-ext=-all,+{}", enabled.join(",+")));
+    // Clang leaves out those that it does not know, and most before OpenCL C 2.0.
+    let is_wanted = |name: &&str| {
+        EXTENSIONS.contains(name) || OF_EXTENSIONS.iter().any(|part| name.contains(part))
+    };
+    ours.extend(language::names().filter(is_wanted).map(|name| format!("-D{name}=1")));
     if !options.arguments.iter().any(|argument| argument == b"-Werror") {
         ours.extend(LENIENT.map(|warning| format!("-Wno-error={warning}")));
     }

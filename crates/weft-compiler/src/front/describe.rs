@@ -1,9 +1,11 @@
 //! Checks that a kernel can run, and reads its signature and needs from the IR.
 
+use super::variables;
 use crate::provided::{Provided, source_name, space};
 use crate::reach::{self, Reach};
 use weft_kernel::abi::MAX_PRIVATE_BYTES;
 use weft_kernel::image::ImageKind;
+use weft_kernel::language::SUB_GROUP_SIZES;
 use weft_kernel::signature::{GroupUse, ImageAccess, KernelInfo, Param, ParamKind};
 use weft_llvm::{Function, Layout, Module, Value};
 
@@ -29,24 +31,45 @@ pub fn kernel_info(kernel: Function) -> Result<KernelInfo, String> {
     let (locals, local_bytes) = reach.local_layout(layout);
     let calls: Vec<Provided> = reach.functions.iter().filter_map(|&f| Provided::of(f)).collect();
     let shares = !locals.is_empty() || params.iter().any(|param| param.kind == ParamKind::Local);
-    let waits = reach.functions.iter().any(|f| source_name(&f.name()) == "wait_group_events");
-    let group_use = if shares || waits || calls.contains(&Provided::Barrier) {
-        GroupUse::Cooperates
-    } else if calls.iter().any(|call| call.sees_group()) {
-        GroupUse::Queries
-    } else {
-        GroupUse::None
-    };
+    let least = if shares { GroupUse::Cooperates } else { GroupUse::None };
+    let group_use = reach.functions.iter().map(|&f| group_use(f)).fold(least, GroupUse::max);
+    let required_sub_group = required_sub_group(kernel.value());
+    if let Some(size) = required_sub_group.filter(|size| !SUB_GROUP_SIZES.contains(size)) {
+        let cause = format!("requires sub-groups of {size}; the sizes are {SUB_GROUP_SIZES:?}");
+        return Err(refuse(cause));
+    }
     Ok(KernelInfo {
         params,
         attributes: attributes(kernel.value()),
         required_group: triple(kernel.value(), "reqd_work_group_size"),
+        required_sub_group,
+        uniform_groups: kernel
+            .text_attribute("uniform-work-group-size")
+            .is_some_and(|v| v != "false"),
+        variable_bytes: variables::bytes_taken_by(kernel),
+        variables: variables::listed_by(kernel),
         local_bytes,
         private_bytes,
         group_use,
         prints: calls.contains(&Provided::Printf),
         name,
     })
+}
+
+/// What a call of `function` itself makes of its work-group. The library is not linked yet, so its
+/// functions are known by their names.
+fn group_use(function: Function) -> GroupUse {
+    let symbol = function.name();
+    let name = source_name(&symbol);
+    match Provided::of(function) {
+        _ if function.is_defined() => GroupUse::None,
+        Some(Provided::Barrier) => GroupUse::Cooperates,
+        Some(call) if call.sees_sub_group() => GroupUse::Cooperates,
+        Some(call) if call.sees_group() => GroupUse::Queries,
+        _ if name.contains("sub_group") || name.contains("work_group_") => GroupUse::Cooperates,
+        _ if name == "wait_group_events" => GroupUse::Cooperates,
+        _ => GroupUse::None,
+    }
 }
 
 fn check_symbols(reach: &Reach) -> Result<(), String> {
@@ -64,16 +87,10 @@ fn check_symbols(reach: &Reach) -> Result<(), String> {
             return Err("contains inline assembly, which this device cannot run".into());
         }
     }
-    for variable in &reach.variables {
-        let name = variable.name();
-        if variable.is_declaration() {
-            return Err(format!("uses '{name}', which is not defined"));
-        }
-        if variable.ty().address_space() == Some(space::GLOBAL) && !variable.is_read_only() {
-            return Err(format!("uses the program-scope variable '{name}', which is not constant"));
-        }
+    match reach.variables.iter().find(|variable| variable.is_declaration()) {
+        Some(variable) => Err(format!("uses '{}', which is not defined", variable.name())),
+        None => Ok(()),
     }
-    Ok(())
 }
 
 fn params(kernel: Function, layout: Layout) -> Result<Vec<Param>, String> {
@@ -136,10 +153,16 @@ fn triple(kernel: Value, node: &str) -> Option<[u32; 3]> {
     numbers.collect::<Option<Vec<u32>>>()?.try_into().ok()
 }
 
+fn required_sub_group(kernel: Value) -> Option<u32> {
+    Some(kernel.metadata("intel_reqd_sub_group_size")?.first()?.as_int()? as u32)
+}
+
 fn attributes(kernel: Value) -> String {
     let sizes = ["reqd_work_group_size", "work_group_size_hint"]
         .map(|node| triple(kernel, node).map(|[x, y, z]| format!("{node}({x},{y},{z})")));
-    let all: Vec<String> = sizes.into_iter().chain([vector_hint(kernel)]).flatten().collect();
+    let lanes = required_sub_group(kernel).map(|size| format!("intel_reqd_sub_group_size({size})"));
+    let all: Vec<String> =
+        sizes.into_iter().chain([vector_hint(kernel), lanes]).flatten().collect();
     all.join(" ")
 }
 

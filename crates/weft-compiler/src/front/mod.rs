@@ -4,6 +4,7 @@ mod clang;
 mod describe;
 mod files;
 mod spirv;
+mod variables;
 
 use std::time::SystemTime;
 use weft_kernel::protocol::{Bitcode, Built, Goal, Reply, Source};
@@ -39,7 +40,10 @@ pub fn link(inputs: &[Bitcode], goal: Goal) -> Result<Reply, String> {
 fn finish(module: &Module, goal: Goal, log: String) -> Result<Built, String> {
     let kernels = match goal {
         Goal::Linkable => Ok(Vec::new()),
-        Goal::Executable => kernels(module).into_iter().map(kernel_info).collect(),
+        Goal::Executable => {
+            variables::move_to_buffer(module);
+            kernels(module).into_iter().map(kernel_info).collect()
+        }
     };
     match kernels {
         Ok(kernels) => Ok(Built { bitcode: Bitcode(module.bitcode()), kernels, log }),

@@ -3,6 +3,7 @@
 //! Uniform and affine values stay scalar, as the value of lane 0. Any other value becomes one
 //! vector for each of its scalar parts. The set of active lanes is an integer with a bit a lane.
 
+mod across;
 mod affine;
 mod control;
 mod interior;
@@ -14,7 +15,7 @@ mod place;
 mod replicate;
 mod store;
 
-use crate::analysis::{Shape, Shapes, is_hint};
+use crate::analysis::{Across, Shape, Shapes, is_hint};
 use affine::Affine;
 use mask::Mask;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -115,6 +116,7 @@ impl Widener<'_> {
             return;
         }
         let held = match self.shapes.get(instruction) {
+            _ if let Some(kind) = Across::of(instruction) => self.across(kind, instruction),
             Shape::Affine { .. } => Held::Affine(self.affine_step(instruction)),
             Shape::Varying => Held::Parts(self.varying(instruction)),
         };

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use weft_kernel::abi::Span;
-use weft_kernel::range::NdRange;
+use weft_kernel::range::Part;
 use weft_kernel::variant::CpuCode;
 
 /// Units are made shorter than the code prefers if there would be fewer than this for a thread.
@@ -14,27 +14,30 @@ pub(super) struct Grid {
     order: [usize; 3],
     /// The number of units, in that order.
     counts: [u64; 3],
-    /// A unit's size and the launch's, by dimension.
+    /// A unit's size, and the part's corner and size, by dimension.
     unit: [u64; 3],
-    global: [u64; 3],
+    origin: [u64; 3],
+    extent: [u64; 3],
 }
 
 impl Grid {
-    /// The grid of a range that has fewer than 2^64 work-items.
-    pub(super) fn new(range: &NdRange, code: &CpuCode, threads: usize) -> Self {
+    /// The grid of part of a range that has fewer than 2^64 work-items, in groups of `enqueued`.
+    pub(super) fn new(part: &Part, enqueued: [u32; 3], code: &CpuCode, threads: usize) -> Self {
         let order = match code.axis {
             0 => [0, 1, 2],
             1 => [1, 0, 2],
             _ => [2, 0, 1],
         };
-        let mut unit = code.granule.unwrap_or(range.local).map(u64::from);
-        let mut counts = order.map(|d| range.global[d].div_ceil(unit[d]));
+        let origin = std::array::from_fn(|d| part.first_group[d] * u64::from(enqueued[d]));
+        let extent = part.extent();
+        let mut unit = code.granule.unwrap_or(part.local).map(u64::from);
+        let mut counts = order.map(|d| extent[d].div_ceil(unit[d]));
         let preferred = u64::from(code.preferred_run).div_ceil(unit[order[0]]);
         let affordable = counts.iter().product::<u64>() / (threads as u64 * UNITS_PER_THREAD);
         let run = preferred.min(affordable).max(1);
         unit[order[0]] *= run;
         counts[0] = counts[0].div_ceil(run);
-        Self { order, counts, unit, global: range.global }
+        Self { order, counts, unit, origin, extent }
     }
 
     pub(super) fn units(&self) -> u64 {
@@ -64,9 +67,9 @@ impl Grid {
     fn span(&self, corner: [u64; 3], size: [u64; 3]) -> Span {
         let mut span = Span { begin: [0; 3], end: [0; 3] };
         for (rank, &d) in self.order.iter().enumerate() {
-            span.begin[d] = corner[rank] * self.unit[d];
-            span.end[d] =
-                (corner[rank] + size[rank]).saturating_mul(self.unit[d]).min(self.global[d]);
+            let end = (corner[rank] + size[rank]).saturating_mul(self.unit[d]).min(self.extent[d]);
+            span.begin[d] = self.origin[d] + corner[rank] * self.unit[d];
+            span.end[d] = self.origin[d] + end;
         }
         span
     }
@@ -77,10 +80,10 @@ mod tests {
     use super::*;
 
     fn check(global: [u64; 3], granule: [u32; 3], axis: u8, chunk: u64) {
-        let range = NdRange { dims: 3, offset: [0; 3], global, local: [1; 3] };
+        let part = Part { first_group: [0; 3], groups: global, local: [1; 3] };
         let code =
             CpuCode { granule: Some(granule), axis, preferred_run: 12, ..CpuCode::default() };
-        let grid = Grid::new(&range, &code, 2);
+        let grid = Grid::new(&part, [1; 3], &code, 2);
         let mut visits = vec![0; global.iter().product::<u64>() as usize];
         for start in (0..grid.units()).step_by(chunk as usize) {
             grid.spans(start..(start + chunk).min(grid.units()), |Span { begin, end }| {

@@ -11,7 +11,8 @@ use weft_build::Executable;
 use weft_device::{DeviceError, Kernel, Outline};
 use weft_kernel::abi::{ArgLayout, MAX_GROUP_ITEMS};
 use weft_kernel::protocol::Built;
-use weft_kernel::signature::KernelInfo;
+use weft_kernel::range::{NdRange, Part};
+use weft_kernel::signature::{GroupUse, KernelInfo};
 
 /// What the kernels of one executable share.
 pub(crate) struct Program {
@@ -59,11 +60,17 @@ impl CpuKernel {
         &self.program.built.kernels[self.index as usize]
     }
 
-    /// The code for a launch, generated now if none like it came before.
-    pub(super) fn code(&self, outline: Outline) -> Result<Arc<Code>, DeviceError> {
+    /// The parts of a range that run one after another.
+    pub(super) fn parts(&self, range: &NdRange) -> impl Iterator<Item = Part> + use<> {
+        let sees_groups = self.info().group_use != GroupUse::None;
+        NdRange { local: if sees_groups { range.local } else { [1; 3] }, ..*range }.parts()
+    }
+
+    /// The code for part of a launch, generated now if none like it came before.
+    pub(super) fn code(&self, outline: &Outline, part: &Part) -> Result<Arc<Code>, DeviceError> {
         let Program { generator, executable, .. } = &*self.program;
         let kernel = (self.index, self.info().group_use);
-        let mut variant = variants::best(kernel, outline, generator.vectorise);
+        let mut variant = variants::best(kernel, outline, part, generator.vectorise);
         let slot = lock(&self.variants).choose(&mut variant);
         slot.get_or_init(|| {
             generator.generate(executable, &self.info().name, variant).map(Arc::new)
@@ -86,7 +93,7 @@ impl Kernel for CpuKernel {
     }
 
     fn prepare(&self, outline: &Outline) -> Result<(), DeviceError> {
-        self.code(outline.clone()).map(drop)
+        self.parts(&outline.range).try_for_each(|part| self.code(outline, &part).map(drop))
     }
 }
 

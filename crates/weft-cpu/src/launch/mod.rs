@@ -14,11 +14,13 @@ pub(crate) use kernel::Program;
 use crate::pool::Pool;
 use crate::printf::{self, Sink};
 use arguments::Arguments;
+use code::Code;
 use grid::Grid;
 use kernel::CpuKernel;
 use std::any::Any;
 use weft_device::{DeviceError, Launch, Outcome, Outline};
 use weft_kernel::abi;
+use weft_kernel::range::Part;
 
 /// What generated code is told about a launch.
 struct Shared(abi::Launch);
@@ -27,11 +29,12 @@ struct Shared(abi::Launch);
 unsafe impl Sync for Shared {}
 
 impl Shared {
-    fn new(launch: &Launch, local_bytes: u64, sink: &Sink) -> Self {
+    fn new(launch: &Launch, part: &Part, local_bytes: u64, sink: &Sink) -> Self {
         let range = &launch.range;
         Self(abi::Launch {
             global: range.global,
-            local: range.local.map(u64::from),
+            local: part.local.map(u64::from),
+            enqueued: range.local.map(u64::from),
             offset: range.offset,
             groups: range.groups(),
             dims: range.dims.into(),
@@ -64,13 +67,26 @@ pub(crate) fn is_quick(launch: &Launch) -> bool {
 }
 
 pub(crate) fn run(pool: &Pool, launch: &Launch) -> Outcome {
-    let (kernel, items) = kernel_and_items(launch)?;
+    let (kernel, _) = kernel_and_items(launch)?;
     let arguments = Arguments::pack(kernel.info(), &kernel.layout, launch)?;
-    let code =
-        kernel.code(Outline::of(launch, arguments.are_narrow(), arguments.are_disjoint()))?;
-    let grid = Grid::new(&launch.range, &code.about, pool.threads());
+    let outline = Outline::of(launch, arguments.are_narrow(), arguments.are_disjoint());
+    kernel.parts(&launch.range).try_for_each(|part| {
+        let code = kernel.code(&outline, &part)?;
+        run_part(pool, (launch, &part), kernel, &arguments, &code)
+    })
+}
+
+fn run_part(
+    pool: &Pool,
+    (launch, part): (&Launch, &Part),
+    kernel: &CpuKernel,
+    arguments: &Arguments,
+    code: &Code,
+) -> Outcome {
+    let items = part.extent().iter().product();
+    let grid = Grid::new(part, launch.range.local, &code.about, pool.threads());
     let sink = Sink::default();
-    let shared = Shared::new(launch, arguments.local_bytes, &sink);
+    let shared = Shared::new(launch, part, arguments.local_bytes, &sink);
     let spent = pool.share(grid.units(), kernel.cost.of(items), &|units| {
         scratch::run(arguments.local_bytes, code.about.private_bytes, |local, private| {
             grid.spans(units, |span| {

@@ -1,6 +1,7 @@
 //! Which code a launch gets. Each variant costs a compilation, so their number is capped.
 
 use weft_device::Outline;
+use weft_kernel::range::Part;
 use weft_kernel::signature::GroupUse;
 use weft_kernel::variant::{Extent, NARROW_LIMIT, Variant, Vectorise};
 
@@ -10,25 +11,26 @@ const MAX_LOCAL_SIZES: usize = 8;
 /// Beyond this many variants, a kernel only gets those that assume the least.
 const MAX_VARIANTS: usize = 24;
 
-/// The variant that assumes all that is true of a launch.
+/// The variant that assumes all that is true of one part of a launch.
 pub(super) fn best(
     (kernel, group_use): (u32, GroupUse),
-    Outline { range, narrow, disjoint, formats, samplers }: Outline,
+    Outline { range, narrow, disjoint, formats, samplers }: &Outline,
+    part: &Part,
     vectorise: Vectorise,
 ) -> Variant {
     let ids_are_narrow =
         (0..3).all(|d| range.offset[d].saturating_add(range.global[d]) <= NARROW_LIMIT);
     Variant {
         kernel,
-        local: (group_use != GroupUse::None).then_some(range.local),
+        local: (group_use != GroupUse::None && part.local == range.local).then_some(part.local),
         extents: match group_use {
             GroupUse::Cooperates => [Extent::Ragged; 3],
-            _ => range.global.map(Extent::of),
+            _ => part.extent().map(Extent::of),
         },
-        narrow: ids_are_narrow && narrow,
-        disjoint,
-        formats,
-        samplers,
+        narrow: ids_are_narrow && *narrow,
+        disjoint: *disjoint,
+        formats: formats.clone(),
+        samplers: samplers.clone(),
         vectorise,
     }
 }

@@ -49,16 +49,9 @@ calls!(
     fn clSetProgramReleaseCallback(program: Handle<Program>) -> Result {
         program.get().and(absent("programs have no clean-up kernels"))
     }
-
-    fn clGetKernelSubGroupInfo(kernel: Handle<Kernel>) -> Result {
-        kernel.get().and(absent("there are no sub-groups"))
-    }
 );
 
-pub(crate) use self::{
-    clCreateSubDevices as clCreateSubDevicesEXT,
-    clGetKernelSubGroupInfo as clGetKernelSubGroupInfoKHR,
-};
+pub(crate) use self::clCreateSubDevices as clCreateSubDevicesEXT;
 pub(crate) use super::{
     clReleaseDevice as clReleaseDeviceEXT, clRetainDevice as clRetainDeviceEXT,
 };

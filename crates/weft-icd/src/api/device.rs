@@ -5,7 +5,6 @@ use super::prelude::*;
 use super::usm::{USM_EXTENSION, usm_capabilities};
 use crate::ffi::{NameVersion, version};
 use weft_device::{DeviceInfo, DeviceKind, Sharing};
-use weft_kernel::language;
 use weft_runtime::{BASE_ALIGNMENT, QUEUE_PROPERTIES};
 
 const FLOATS: cl_device_fp_config = CL_FP_DENORM
@@ -99,14 +98,9 @@ fn has_images(info: &DeviceInfo) -> bool {
     !info.images.formats.is_empty()
 }
 
-/// Whether the device's compiler has a language extension that Weft's has.
-fn offers(info: &DeviceInfo, extension: &str) -> bool {
-    info.foreign.as_ref().is_none_or(|foreign| foreign.extensions.iter().any(|e| e == extension))
-}
-
 fn extensions(info: &DeviceInfo) -> Vec<&'static str> {
     let images = has_images(info).then_some("cl_khr_image2d_from_buffer");
-    let language = language::EXTENSIONS.iter().copied().filter(|name| offers(info, name));
+    let language = info.language_extensions();
     // A server chooses local sizes itself.
     let works = |name: &&str| info.host_memory || *name != "cl_khr_suggested_local_work_size";
     let unified = info.can_share(Sharing::Device).then_some(USM_EXTENSION);
@@ -121,25 +115,13 @@ fn extensions(info: &DeviceInfo) -> Vec<&'static str> {
         .collect()
 }
 
-/// Of another driver, only the features that follow from its other properties are known.
-fn features(info: &DeviceInfo) -> Vec<&'static str> {
-    let has = |feature: &&str| match *feature {
-        "__opencl_c_int64" => true,
-        "__opencl_c_fp64" => offers(info, "cl_khr_fp64"),
-        "__opencl_c_images" => has_images(info),
-        "__opencl_c_3d_image_writes" => offers(info, "cl_khr_3d_image_writes"),
-        _ => info.foreign.is_none(),
-    };
-    language::FEATURES.iter().copied().filter(has).collect()
-}
-
 fn uint(info: &DeviceInfo, name: cl_device_info) -> Option<u32> {
     let preferred = |size: u32| (info.vectors.preferred / size).clamp(1, 16);
     let native = |size: u32| (info.vectors.native / size).clamp(1, 16);
     Some(match name {
         CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS if info.foreign.is_some() => 0,
         CL_DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE | CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE
-            if !offers(info, "cl_khr_fp64") =>
+            if !info.offers("cl_khr_fp64") =>
         {
             0
         }
@@ -178,6 +160,8 @@ fn uint(info: &DeviceInfo, name: cl_device_info) -> Option<u32> {
         CL_DEVICE_PREFERRED_PLATFORM_ATOMIC_ALIGNMENT
         | CL_DEVICE_PREFERRED_GLOBAL_ATOMIC_ALIGNMENT
         | CL_DEVICE_PREFERRED_LOCAL_ATOMIC_ALIGNMENT => 0,
+        CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF if info.offers("cl_khr_fp16") => preferred(2),
+        CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF if info.offers("cl_khr_fp16") => native(2),
         CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF
         | CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF
         | CL_DEVICE_PARTITION_MAX_SUB_DEVICES
@@ -187,8 +171,7 @@ fn uint(info: &DeviceInfo, name: cl_device_info) -> Option<u32> {
         | CL_DEVICE_MAX_ON_DEVICE_EVENTS
         | CL_DEVICE_MAX_PIPE_ARGS
         | CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
-        | CL_DEVICE_PIPE_MAX_PACKET_SIZE
-        | CL_DEVICE_MAX_NUM_SUB_GROUPS => 0,
+        | CL_DEVICE_PIPE_MAX_PACKET_SIZE => 0,
         _ => return None,
     })
 }
@@ -203,11 +186,7 @@ fn boolean(info: &DeviceInfo, name: cl_device_info) -> Option<bool> {
         CL_DEVICE_COMPILER_AVAILABLE
         | CL_DEVICE_LINKER_AVAILABLE
         | CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => true,
-        CL_DEVICE_ERROR_CORRECTION_SUPPORT
-        | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS
-        | CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT
-        | CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT
-        | CL_DEVICE_PIPE_SUPPORT => false,
+        CL_DEVICE_ERROR_CORRECTION_SUPPORT | CL_DEVICE_PIPE_SUPPORT => false,
         _ => return None,
     })
 }
@@ -217,7 +196,7 @@ fn ulong(info: &DeviceInfo, name: cl_device_info) -> Option<u64> {
     let least_atomics = CL_DEVICE_ATOMIC_ORDER_RELAXED | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP;
     Some(match name {
         CL_DEVICE_SINGLE_FP_CONFIG if foreign => CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST,
-        CL_DEVICE_DOUBLE_FP_CONFIG if !offers(info, "cl_khr_fp64") => 0,
+        CL_DEVICE_DOUBLE_FP_CONFIG if !info.offers("cl_khr_fp64") => 0,
         CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES if foreign => least_atomics,
         CL_DEVICE_ATOMIC_FENCE_CAPABILITIES if foreign => {
             least_atomics | CL_DEVICE_ATOMIC_ORDER_ACQ_REL
@@ -239,8 +218,7 @@ fn ulong(info: &DeviceInfo, name: cl_device_info) -> Option<u64> {
         CL_DEVICE_SVM_CAPABILITIES => CL_DEVICE_SVM_COARSE_GRAIN_BUFFER,
         CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES => ATOMICS,
         CL_DEVICE_ATOMIC_FENCE_CAPABILITIES => ATOMICS | CL_DEVICE_ATOMIC_SCOPE_WORK_ITEM,
-        CL_DEVICE_HALF_FP_CONFIG
-        | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES
+        CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES
         | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES
         | CL_DEVICE_PARTITION_AFFINITY_DOMAIN => 0,
         _ => return super::command_buffer::device_query(name),
@@ -260,7 +238,6 @@ fn size(info: &DeviceInfo, name: cl_device_info) -> Option<usize> {
         CL_DEVICE_MAX_PARAMETER_SIZE => 4096,
         CL_DEVICE_PROFILING_TIMER_RESOLUTION => 1,
         CL_DEVICE_PRINTF_BUFFER_SIZE => info.printf_buffer,
-        CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE | CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE => 0,
         _ => return None,
     })
 }
@@ -293,13 +270,15 @@ fn list(reply: Reply, info: &DeviceInfo, name: cl_device_info) -> Result {
         CL_DEVICE_EXTENSIONS_WITH_VERSION => {
             reply.list(&with_version(&extensions(info), version(1, 0)))
         }
-        CL_DEVICE_OPENCL_C_FEATURES => reply.list(&with_version(&features(info), version(3, 0))),
+        CL_DEVICE_OPENCL_C_FEATURES => {
+            reply.list(&with_version(&info.features().collect::<Vec<_>>(), version(3, 0)))
+        }
         CL_DEVICE_OPENCL_C_ALL_VERSIONS => {
             let versions = [version(1, 0), version(1, 1), version(1, 2), version(3, 0)];
             reply.value(versions.map(|version| NameVersion::new("OpenCL C", version)))
         }
         CL_DEVICE_ILS_WITH_VERSION => reply.list(&super::ils_with_version(info)),
         CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => reply.list::<NameVersion>(&[]),
-        _ => reply.unknown(),
+        _ => super::language::device_info(reply, info, name),
     }
 }

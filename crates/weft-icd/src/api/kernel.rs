@@ -83,6 +83,14 @@ pub(super) fn set_exec_info(
     }
 }
 
+/// The place in its context of the device that a query about a kernel names.
+pub(super) fn device_of(kernel: &Kernel, device: DeviceId) -> Result<usize> {
+    match kernel.program.program.builds() {
+        [only] if device.is_null() => Ok(only.device()),
+        _ => kernel.program.context.check_device(device),
+    }
+}
+
 /// Reads an argument as its parameter's type says.
 pub(super) fn set_argument(
     kernel: &runtime::Kernel,
@@ -150,11 +158,7 @@ queries!(
         name: cl_kernel_work_group_info,
     ) -> Result {
         let object = kernel.get()?;
-        let device = match object.program.program.builds() {
-            [only] if device.is_null() => only.device(),
-            _ => object.program.context.check_device(device)?,
-        };
-        let built = object.kernel.on(device);
+        let built = object.kernel.on(device_of(&object, device)?);
         let (info, loaded) = built.map_err(|error| Error { code: CL_INVALID_DEVICE, ..error })?;
         match name {
             CL_KERNEL_WORK_GROUP_SIZE => reply.value(loaded.max_group_items() as usize),
@@ -166,6 +170,8 @@ queries!(
             }
             CL_KERNEL_LOCAL_MEM_SIZE => reply.value(object.kernel.local_bytes_of(info)),
             CL_KERNEL_PRIVATE_MEM_SIZE => reply.value(info.private_bytes),
+            // Registers are allocated at a launch, for its variant.
+            CL_KERNEL_SPILL_MEM_SIZE_INTEL => reply.value(0_u64),
             _ => reply.unknown(),
         }
     }

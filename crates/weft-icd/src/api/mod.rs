@@ -8,6 +8,7 @@ mod event;
 mod il;
 mod image;
 mod kernel;
+mod language;
 mod launch;
 mod memory;
 mod mutable_dispatch;
@@ -26,6 +27,7 @@ pub(crate) use self::{
 pub(crate) use self::{
     memory::*, platform::*, program::*, queue::*, sampler::*, svm::*, transfer::*,
 };
+pub(crate) use language::*;
 
 /// What nearly every entry point names.
 mod prelude {

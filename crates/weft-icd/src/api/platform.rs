@@ -75,6 +75,7 @@ pub(crate) extern "C" fn clGetExtensionFunctionAddress(name: In<u8>) -> *const (
         b"clCreateCommandQueueWithPropertiesKHR" => super::clCreateCommandQueueWithProperties as _,
         b"clGetKernelSuggestedLocalWorkSizeKHR" => super::clGetKernelSuggestedLocalWorkSizeKHR as _,
         b"clCreateProgramWithILKHR" => super::clCreateProgramWithIL as _,
+        b"clGetKernelSubGroupInfoKHR" => super::clGetKernelSubGroupInfo as _,
         name if name.ends_with(b"INTEL") => super::usm::usm_function(name),
         name => command_buffer::function(name),
     }

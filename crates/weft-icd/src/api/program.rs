@@ -186,7 +186,9 @@ queries!(
             CL_PROGRAM_BUILD_OPTIONS => reply.text(state.options),
             CL_PROGRAM_BUILD_LOG => reply.text(state.log),
             CL_PROGRAM_BINARY_TYPE => reply.value(build.binary_type()),
-            CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE => reply.value(0_usize),
+            CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE => {
+                reply.value(build.variable_bytes() as usize)
+            }
             _ => reply.unknown(),
         }
     }

@@ -2,12 +2,13 @@
 
 use super::il::Il;
 use super::module::Module;
+use super::variables::{self, Variables};
 use super::{marks, text};
 use crate::{Context, Error, Result, ensure, fail, lock};
 use std::sync::{Arc, Mutex};
 use weft_build::binary::Kind;
 use weft_build::{Builder, Failure, options};
-use weft_device::Unit;
+use weft_device::{DeviceError, Unit};
 use weft_kernel::protocol::{Built, Header, Source};
 use weft_khronos::*;
 
@@ -45,6 +46,7 @@ struct State {
 struct Product {
     kind: Kind,
     module: Module,
+    variable_bytes: u64,
     loaded: Option<Arc<Executable>>,
 }
 
@@ -53,6 +55,8 @@ pub(crate) struct Executable {
     pub(crate) device: usize,
     pub(crate) built: Arc<Built>,
     pub(crate) kernels: Vec<Arc<dyn weft_device::Kernel>>,
+    /// Its variables, unless it has none or whoever compiles for the device keeps them.
+    pub(crate) variables: Option<Variables>,
 }
 
 /// The error codes of one of the three calls.
@@ -106,7 +110,7 @@ impl Build {
         })?;
         let usable = context.devices()[device].info().foreign.is_none() || !module.units.is_empty();
         ensure(usable, CL_INVALID_BINARY, "the binary was made for one of Weft's own devices")?;
-        let product = Product { kind, module: module.clone(), loaded: None };
+        let product = Product { kind, module: module.clone(), variable_bytes: 0, loaded: None };
         Ok(Self::new(context, device, Origin::Binary(module), Some(product)))
     }
 
@@ -242,16 +246,47 @@ impl Build {
     fn load(&self, (kind, built, units): (Kind, Built, Vec<Unit>)) -> Step<(Product, String)> {
         let (log, module) = (built.log.clone(), Module { bitcode: built.bitcode.clone(), units });
         if kind != Kind::Executable {
-            return Ok((Product { kind, module, loaded: None }, log));
+            return Ok((Product { kind, module, variable_bytes: 0, loaded: None }, log));
         }
-        let (device, built) = (&self.context.devices()[self.device], Arc::new(built));
-        let kernels = match self.is_foreign() {
-            true => device.load_source(&built, &module.units),
-            false => device.load(&built),
+        let variable_bytes = variables::bytes(&built);
+        let loaded = self.executable_of(built, &module.units);
+        let loaded = loaded.map_err(|error| Failure { log: format!("{log}error: {error}\n") })?;
+        Ok((Product { kind, module, variable_bytes, loaded: Some(Arc::new(loaded)) }, log))
+    }
+
+    fn executable_of(
+        &self,
+        built: Built,
+        units: &[Unit],
+    ) -> std::result::Result<Executable, DeviceError> {
+        let device = &self.context.devices()[self.device];
+        let load = |built: Built| {
+            let built = Arc::new(built);
+            let kernels = match self.is_foreign() {
+                true => device.load_source(&built, units),
+                false => device.load(&built),
+            };
+            Ok(Executable { device: self.device, built, kernels: kernels?, variables: None })
         };
-        let kernels = kernels.map_err(|error| Failure { log: format!("{log}error: {error}\n") })?;
-        let loaded = Some(Arc::new(Executable { device: self.device, built, kernels }));
-        Ok((Product { kind, module, loaded }, log))
+        match variables::bytes(&built) {
+            0 => load(built),
+            _ if self.is_foreign() || device.info().served.is_some() => {
+                load(variables::hide(&built))
+            }
+            bytes if bytes > self.context.max_allocation() => Err(DeviceError::Failed(format!(
+                "the program's variables take {bytes} bytes, which is more than a buffer can hold"
+            ))),
+            _ => {
+                let (built, whole) = (Arc::new(variables::hide(&built)), load(built)?);
+                let (device, kernels) = (self.device, whole.kernels.clone());
+                Ok(Executable { device, built, kernels, variables: Some(Variables::of(whole)) })
+            }
+        }
+    }
+
+    /// `CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE`
+    pub fn variable_bytes(&self) -> u64 {
+        lock(&self.state).product.as_ref().map_or(0, |product| product.variable_bytes)
     }
 
     /// What the last build, compilation or link came to.

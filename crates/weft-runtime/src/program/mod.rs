@@ -7,6 +7,7 @@ mod il;
 mod marks;
 mod module;
 mod text;
+mod variables;
 
 pub(crate) use build::Executable;
 pub use build::{Build, BuildState};

@@ -125,6 +125,7 @@ pub fn info() -> DeviceInfo {
         host_memory: true,
         shares: weft_device::Shares::All,
         foreign: None,
+        served: None,
     }
 }
 

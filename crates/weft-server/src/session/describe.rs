@@ -3,7 +3,6 @@
 use super::failure::Result;
 use super::{Session, built_ins};
 use weft_device::{DeviceInfo, DeviceKind};
-use weft_kernel::language::{EXTENSIONS, FEATURES};
 use weft_khronos::*;
 use weft_runtime::{BASE_ALIGNMENT, QUEUE_PROPERTIES};
 use weft_wire::device::{Device, Formats, Numbers};
@@ -32,16 +31,13 @@ impl Session {
 }
 
 fn record(info: &DeviceInfo, memory_limit: u64) -> Device {
-    let offered = |name: &&str| {
-        info.foreign.as_ref().is_none_or(|foreign| foreign.extensions.iter().any(|own| own == name))
-    };
-    let extensions: Vec<_> = EXTENSIONS.iter().copied().filter(offered).collect();
+    let extensions: Vec<_> = info.language_extensions().collect();
     let formats: Vec<_> = info.images.formats.iter().map(|f| [f.order, f.channel_type]).collect();
     let line =
         |[major, minor]: [u32; 2], name: &str| format!("{} {name}", major << 22 | minor << 12);
     let own = info.foreign.is_none();
     let versions = [[1, 0], [1, 1], [1, 2]].into_iter().chain(own.then_some([3, 0]));
-    let features = FEATURES.iter().filter(|_| own).map(|name| line([3, 0], name));
+    let features = info.features().filter(|_| own).map(|name| line([3, 0], name));
     Device {
         name: info.name.clone(),
         language_version: "OpenCL C 1.2 Weft".into(),

@@ -5,3 +5,5 @@ mod api;
 mod builtins;
 mod kernels;
 mod language;
+mod uneven_groups;
+mod variables;

@@ -1,9 +1,9 @@
 //! `convert_` between all types, with saturation and every rounding mode.
 
 use super::evaluate::{Exact, check_exact, with_widths};
-use super::types::{Class, FLOAT, Type, all_types, operands};
+use super::types::{Class, FLOAT, HALF, Type, all_types, operands};
 use std::cmp::Ordering;
-use weft_suite::setup;
+use weft_suite::{Setup, require, setup};
 
 pub const MODES: [&str; 5] = ["", "_rte", "_rtz", "_rtp", "_rtn"];
 
@@ -29,7 +29,7 @@ fn to_real(from: Type, to: Type, mode: &str, bits: u64) -> u64 {
         (nearest, nearest.partial_cmp(&from.real(bits)))
     } else {
         let x = from.integer(bits);
-        let nearest = if to == FLOAT { f64::from(x as f32) } else { x as f64 };
+        let nearest = if to == FLOAT { f64::from(x as f32) } else { to.real(to.nearest(x as f64)) };
         (nearest, Some((nearest as i128).cmp(&x)))
     };
     to.nearest(match (mode, side, nearest.is_sign_negative()) {
@@ -63,21 +63,31 @@ fn values(kind: Type) -> Vec<u64> {
 
 #[test]
 fn conversions_round_and_saturate() {
-    let cl = setup();
-    for (from, width) in with_widths(all_types()) {
-        let mut cases = Vec::new();
-        for (to, mode) in all_types().flat_map(|to| MODES.map(|mode| (to, mode))) {
-            let text = |saturation| format!("convert_{}#{saturation}{mode}(x)", to.name());
-            if to.class == Class::Real {
-                cases.push(Exact::new(&text(""), to, move |v| Some(to_real(from, to, mode, v[0]))));
-            } else if from.class == Class::Real || width == 1 || mode.is_empty() {
-                cases.extend([("", false), ("_sat", true)].map(|(suffix, saturate)| {
-                    Exact::new(&text(suffix), to, move |v| {
-                        to_integer(from, to, saturate, mode, v[0])
-                    })
-                }));
-            }
-        }
-        check_exact(&cl, width, &[from], &[values(from)], &cases);
+    let (cl, types) = (setup(), all_types().collect::<Vec<_>>());
+    with_widths(all_types()).for_each(|(from, width)| check(&cl, from, width, &types));
+}
+
+#[test]
+fn halves_convert_to_and_from_every_type() {
+    let (cl, types) = (setup(), all_types().chain([HALF]).collect::<Vec<_>>());
+    require!(cl.has_extension("cl_khr_fp16"));
+    [1, 3].into_iter().for_each(|width| check(&cl, HALF, width, &types));
+    for (from, width) in all_types().zip([1, 2, 3, 1, 4].into_iter().cycle()) {
+        check(&cl, from, width, &[HALF]);
     }
+}
+
+fn check(cl: &Setup, from: Type, width: usize, targets: &[Type]) {
+    let mut cases = Vec::new();
+    for (to, mode) in targets.iter().flat_map(|&to| MODES.map(|mode| (to, mode))) {
+        let text = |saturation| format!("convert_{}#{saturation}{mode}(x)", to.name());
+        if to.class == Class::Real {
+            cases.push(Exact::new(&text(""), to, move |v| Some(to_real(from, to, mode, v[0]))));
+        } else if from.class == Class::Real || width == 1 || mode.is_empty() {
+            cases.extend([("", false), ("_sat", true)].map(|(suffix, saturate)| {
+                Exact::new(&text(suffix), to, move |v| to_integer(from, to, saturate, mode, v[0]))
+            }));
+        }
+    }
+    check_exact(cl, width, &[from], &[values(from)], &cases);
 }

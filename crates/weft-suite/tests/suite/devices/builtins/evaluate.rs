@@ -40,7 +40,9 @@ pub fn evaluate(
 }
 
 fn source(width: usize, rows: usize, types: &[Type], expressions: &[Expression]) -> String {
-    let mut text = "#define vload(i, p) (p)[i]\n#define vstore(v, i, p) (p)[i] = (v)\n".to_owned();
+    let mut text =
+        "#ifdef cl_khr_fp16\n#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n#endif\n".to_owned();
+    text += "#define vload(i, p) (p)[i]\n#define vstore(v, i, p) (p)[i] = (v)\n";
     let mut body = format!("size_t i = get_global_id(0); {}# out; int# count;\n", types[0].name());
     let column = |kind: &Type, n| format!("(global {} *)(memory + {})", kind.name(), n * rows);
     for (n, (kind, name)) in types.iter().zip(["x", "y", "z"]).enumerate() {

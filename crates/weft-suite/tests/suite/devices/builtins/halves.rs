@@ -1,10 +1,11 @@
-//! Loads and stores of halves.
+//! Halves: loads, stores, and what their arithmetic has that the other real types lack.
 
 use super::conversions::MODES;
 use super::evaluate::{Exact, check_exact};
-use super::types::{DOUBLE, FLOAT, Type, USHORT, operands};
+use super::types::{DOUBLE, FLOAT, HALF, Type, USHORT, operands};
 use weft_cl::Range;
-use weft_suite::setup;
+use weft_cl::sys::*;
+use weft_suite::{require, setup};
 
 const INFINITY: u16 = 0x7c00;
 
@@ -43,7 +44,7 @@ pub fn to_half(x: f64, mode: &str) -> u16 {
 }
 
 #[test]
-fn every_half_loads_exactly() {
+pub fn every_half_loads_exactly() {
     let cl = setup();
     for width in [1, 3, 8] {
         let halves = (0..65544).map(|bits| bits & 0xffff).collect();
@@ -67,7 +68,7 @@ fn values(kind: Type) -> Vec<u64> {
 }
 
 #[test]
-fn stores_round_once_in_every_mode() {
+pub fn stores_round_once_in_every_mode() {
     let cl = setup();
     for (kind, width) in [(FLOAT, 1), (FLOAT, 4), (DOUBLE, 1), (DOUBLE, 3)] {
         let cases = MODES.map(|mode| {
@@ -94,4 +95,49 @@ fn aligned_triples_take_the_room_of_four() {
     let result = cl.apply(&cl.kernel(source, "", "k"), &data, &[], Range::new([1]));
     assert_eq!(result[8..], [3, 4, 5, 11, 4, 5, 6, 15]);
     assert!(half_value(result[0]).is_nan());
+}
+
+#[test]
+fn each_operation_on_halves_rounds_once() {
+    let cl = setup();
+    require!(cl.has_extension("cl_khr_fp16"));
+    let case = |text, f: fn(f64, f64, f64) -> f64| {
+        Exact::new(text, HALF, move |v| {
+            Some(HALF.nearest(f(HALF.real(v[0]), HALF.real(v[1]), HALF.real(v[2]))))
+        })
+    };
+    let cases = [
+        case("fma(x, y, z)", f64::mul_add),
+        case("x / y", |x, y, _| x / y),
+        case("(x + y) - z", |x, y, z| HALF.real(HALF.nearest(x + y)) - z),
+        case("x < y ? z : x", |x, y, z| if x < y { z } else { x }),
+    ];
+    let mut data = operands(&[HALF; 3], 36_000);
+    // The product is a tie, and the addend is too small for a float to keep.
+    for (column, value) in data.iter_mut().zip([[1366.0, 1366.0], [1.5, 1.5], [6e-8, -6e-8]]) {
+        column.extend(value.map(|x| HALF.nearest(x)));
+    }
+    [1, 2].into_iter().for_each(|width| check_exact(&cl, width, &[HALF; 3], &data, &cases));
+}
+
+#[test]
+fn halves_are_arguments_pixels_and_vectors() {
+    let cl = setup();
+    require!(cl.has_extension("cl_khr_fp16") && cl.claims(CL_DEVICE_IMAGE_SUPPORT));
+    let source = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+        kernel void k(global half4 *v, read_only image2d_t from, write_only image2d_t to, half by) {
+            half4 pixel = read_imageh(from, (int2)0);
+            write_imageh(to, (int2)0, pixel.wzyx * by + 1.0h);
+            v[0] = (half4)(dot(pixel, pixel), length(pixel.yz * 4096), mix(pixel.x, by, 0.5h), by);
+            v[1] = shuffle(cross(pixel, pixel.yxzw), (ushort4)(2, 0, 1, 3));
+        }";
+    let [from, to] = [CL_FLOAT, CL_HALF_FLOAT]
+        .map(|kind| cl.context.image(CL_MEM_OBJECT_IMAGE2D, (CL_RGBA, kind), [1; 3]).unwrap());
+    cl.queue.write_image(&from, &[1_f32, 3.0, 4.0, -2.0]).unwrap();
+    let values = |bits: Vec<u16>| -> Vec<f64> { bits.into_iter().map(half_value).collect() };
+    let by = to_half(2.0, "");
+    let result =
+        cl.apply(&cl.kernel(source, "", "k"), &[0; 8], &[&from, &to, &by], Range::new([1]));
+    assert_eq!(values(result), [30.0, 20480.0, 1.5, 2.0, -8.0, 8.0, 8.0, 0.0]);
+    assert_eq!(values(cl.queue.read_image(&to).unwrap()), [-3.0, 9.0, 7.0, 3.0]);
 }

@@ -1,9 +1,9 @@
 //! Integer functions, and the choices and shuffles that all types have.
 
 use super::evaluate::{Exact, check_exact, evaluate, with_widths};
-use super::types::{Class, Type, all_types, integers, operands};
+use super::types::{Class, INT, Type, all_types, integers, operands};
 use weft_cl::Range;
-use weft_suite::{Rng, setup};
+use weft_suite::{Rng, require, setup};
 
 type Reference = fn(Type, i128, i128, i128) -> i128;
 
@@ -103,4 +103,55 @@ fn any_all_and_ctz_look_at_the_right_bits() {
     let kernel = cl.kernel(source, "-cl-std=CL3.0", "k");
     let results = cl.apply(&kernel, &data, &[], Range::new([1]));
     assert_eq!(results[3..], [1, 0, 0, 1, 0, 32, 8, 3]);
+}
+
+#[test]
+fn bit_fields_are_inserted_and_extracted() {
+    let cl = setup();
+    require!(cl.has_extension("cl_khr_extended_bit_ops"));
+    for (kind, width) in integers().zip([1, 3, 2, 1, 4, 1, 1, 2]) {
+        let reverse: Reference = |t, x, _, _| (t.wrap(x).reverse_bits() >> (64 - t.bits)).into();
+        let mut cases = vec![function(kind, "bit_reverse(x)", reverse)];
+        for (offset, count) in [(0, 0), (kind.bits, 0), (0, kind.bits), (2, 5), (kind.bits - 3, 3)]
+        {
+            let field = move |x: u64| i128::from(x) >> offset & ((1 << count) - 1);
+            let mut case = |name: &str, value: Box<dyn Fn(u64, u64) -> i128>| {
+                let text = format!("as_{}#(bitfield_{name}, {offset}, {count}))", kind.name());
+                cases.push(Exact::new(&text, kind, move |v| Some(kind.wrap(value(v[0], v[1])))));
+            };
+            case("extract_unsigned(x", Box::new(move |x, _| field(x)));
+            case("extract_signed(x", Box::new(move |x, _| field(x) - (2 * field(x) & 1 << count)));
+            case(
+                "insert(x, y",
+                Box::new(move |x, y| {
+                    i128::from(x) + ((i128::from(y) % (1 << count) - field(x)) << offset)
+                }),
+            );
+        }
+        check_exact(&cl, width, &[kind; 3], &operands(&[kind; 3], 1200), &cases);
+    }
+}
+
+#[test]
+fn dot_products_of_bytes_keep_their_signs_and_saturate() {
+    let cl = setup();
+    require!(cl.has_extension("cl_khr_integer_dot_product"));
+    let uint = INT.with(Class::Unsigned);
+    let mut cases = Vec::new();
+    for (signs, sum) in [("uu", uint), ("ss", INT), ("us", INT), ("su", INT)] {
+        let class =
+            |side| if signs.as_bytes()[side] == b's' { Class::Signed } else { Class::Unsigned };
+        let bytes = [0, 1].map(|side| Type { class: class(side), bits: 8 });
+        let dot = move |v: &[u64]| -> i128 {
+            let term = |i: u32| [0, 1].map(|side| bytes[side].integer(v[side] >> (8 * i) & 255));
+            (0..4).map(|i| term(i).iter().product::<i128>()).sum()
+        };
+        let text = format!("dot(as_{}4(x), as_{}4(y))", bytes[0].name(), bytes[1].name());
+        cases.push(Exact::new(&text, sum, move |v| Some(sum.wrap(dot(v)))));
+        let text = format!("dot_acc_sat_4x8packed_{signs}_{}(x, y, z)", sum.name());
+        cases.push(Exact::new(&text, sum, move |v| {
+            Some(sum.wrap(sum.saturate(dot(v) + sum.integer(v[2]))))
+        }));
+    }
+    check_exact(&cl, 1, &[uint; 3], &operands(&[INT; 3], 1200), &cases);
 }

@@ -1,10 +1,10 @@
 //! Maths functions against correctly rounded references in double precision.
 
 use super::evaluate::{Exact, check_exact, evaluate};
-use super::types::{Class, DOUBLE, FLOAT, INT, Type, operands};
+use super::types::{Class, DOUBLE, FLOAT, HALF, INT, Type, operands};
 use pxfm::*;
 use weft_cl::Range;
-use weft_suite::{Rng, setup};
+use weft_suite::{Rng, in_child, require, setup};
 
 /// An expression, the specification's limit in units in the last place, and its exact value.
 type Case = (&'static str, f64, fn(f64, f64) -> f64);
@@ -72,7 +72,12 @@ fn powr(x: f64, y: f64) -> f64 {
 
 fn assert_within(kind: Type, text: &str, limit: f64, inputs: [f64; 2], got: u64, exact: f64) {
     // A double's reference is itself rounded.
-    let limit = if kind == DOUBLE { (limit - 0.5).max(0.0) } else { limit };
+    let limit = match kind {
+        DOUBLE => (limit - 0.5).max(0.0),
+        // No limit for a half is below this, unless the result is to be correctly rounded.
+        HALF => limit.min(1.0),
+        _ => limit,
+    };
     let (error, got) = (kind.error(got, exact), kind.real(got));
     assert!(error <= limit, "{} {text} of {inputs:?} is {got:e}, not {exact:e}", kind.name());
 }
@@ -110,14 +115,20 @@ fn double_precision_is_within_the_limits() {
 }
 
 #[test]
+fn half_precision_is_within_the_limits() {
+    require!(setup().has_extension("cl_khr_fp16"));
+    check_rounded(HALF, ROUNDED, &operands(&[HALF; 2], 4800));
+}
+
+#[test]
 fn quick_forms_are_close_on_ordinary_arguments() {
     const NATIVE: f64 = 160.0;
-    const HALF: f64 = 8192.0;
+    const ROUGH: f64 = 8192.0;
     macro_rules! both {
         ($($text:literal => $reference:expr),*) => {
             [$(
                 (concat!("native_", $text), NATIVE, $reference),
-                (concat!("half_", $text), HALF, $reference)
+                (concat!("half_", $text), ROUGH, $reference)
             ),*]
         };
     }
@@ -136,7 +147,10 @@ fn quick_forms_are_close_on_ordinary_arguments() {
 #[test]
 fn whole_powers_and_roots_are_within_the_limits() {
     let cl = setup();
-    for (kind, width) in [(FLOAT, 1), (DOUBLE, 2)] {
+    for (kind, width) in [(FLOAT, 1), (DOUBLE, 2), (HALF, 2)] {
+        if kind == HALF {
+            require!(cl.has_extension("cl_khr_fp16"));
+        }
         let mut data = operands(&[kind, INT], 2400);
         // Only a base next to 1 shows whether all the bits of a large exponent count.
         data[0].extend([kind.nearest(kind.step(1.0, true)); 2]);
@@ -210,6 +224,9 @@ fn build_options_leave_the_functions_alone() {
 type ExactCase = (&'static str, fn(Type, f64, f64) -> Option<f64>);
 
 const EXACT: &[ExactCase] = &[
+    ("x + y", |_, x, y| Some(x + y)),
+    ("x * y", |_, x, y| Some(x * y)),
+    ("-x", |_, x, _| Some(-x)),
     ("fabs(x)", |_, x, _| Some(x.abs())),
     ("copysign(x, y)", |_, x, y| Some(x.copysign(y))),
     ("floor(x)", |_, x, _| Some(x.floor())),
@@ -297,14 +314,38 @@ const PREDICATES: &[Predicate] = &[
     ("isnan(x)", |_, x, _| x.is_nan()),
     ("isinf(x)", |_, x, _| x.is_infinite()),
     ("isfinite(x)", |_, x, _| x.is_finite()),
-    ("isnormal(x)", |t, x, _| if t == FLOAT { (x as f32).is_normal() } else { x.is_normal() }),
+    ("isnormal(x)", |t, x, _| {
+        x.is_finite() && x.abs() >= t.step(0.0, true) / (t.step(1.0, true) - 1.0)
+    }),
     ("signbit(x)", |_, x, _| x.is_sign_negative()),
 ];
 
 #[test]
 fn exact_functions_are_exact() {
+    check_exact_functions(&[(FLOAT, 1), (FLOAT, 4), (DOUBLE, 1), (DOUBLE, 3)]);
+}
+
+#[test]
+fn exact_functions_of_halves_are_exact() {
+    require!(setup().has_extension("cl_khr_fp16"));
+    check_exact_functions(&[(HALF, 1), (HALF, 3)]);
+}
+
+#[test]
+fn halves_need_no_instructions_of_their_own() {
+    let cache = weft_suite::scratch("halves-on-an-old-cpu");
+    let without = ("WEFT_CPU_WITHOUT", "avx512f,avx512bw,f16c");
+    in_child(&[without, ("WEFT_CACHE_DIR", cache.to_str().unwrap())], || {
+        require!(setup().has_extension("cl_khr_fp16"));
+        check_exact_functions(&[(HALF, 1)]);
+        super::halves::every_half_loads_exactly();
+        super::halves::stores_round_once_in_every_mode();
+    });
+}
+
+fn check_exact_functions(shapes: &[(Type, usize)]) {
     let cl = setup();
-    for (kind, width) in [(FLOAT, 1), (FLOAT, 4), (DOUBLE, 1), (DOUBLE, 3)] {
+    for &(kind, width) in shapes {
         let real = move |bits| kind.real(bits);
         let reals = EXACT.iter().map(|&(text, f)| {
             Exact::new(text, kind, move |v| {

@@ -1,7 +1,7 @@
 //! Atomic functions, asynchronous copies, and loads and stores of vectors.
 
 use weft_cl::Range;
-use weft_suite::setup;
+use weft_suite::{require, setup};
 
 const ITEMS: i64 = 4096;
 
@@ -70,6 +70,52 @@ fn c11_atomics_lose_no_update() {
     let total = (ITEMS as f64 / 2.0).to_bits() as i64;
     assert_eq!(v[..4], [ITEMS * (ITEMS - 1) / 2, -1, 1 - ITEMS, total]);
     assert_eq!(v[5..], [1, 6, 5, 0]);
+}
+
+#[test]
+fn real_atomics_lose_no_update() {
+    let source = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+    kernel void k(global float *out, global ATOMIC *cells) {
+        local ATOMIC own;
+        T i = get_global_id(0);
+        if (get_local_id(0) == 0) atomic_init(&own, 0);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        out[get_global_id(0)] = atomic_fetch_add_explicit(&own, (T)0.5f, memory_order_relaxed);
+        out[1024 + get_global_id(0)] = atomic_fetch_sub(cells, (T)1);
+        atomic_fetch_min(cells + 1, 3 - i);
+        atomic_fetch_max_explicit(cells + 2, i == 5 ? (T)NAN : i, memory_order_relaxed, memory_scope_device);
+    }
+    kernel void read(global float *out, global ATOMIC *cells) {
+        for (int i = 0; i < 3; i++) out[i] = atomic_load(cells + i);
+    }";
+    let cl = setup();
+    require!(cl.has_extension("cl_ext_float_atomics"));
+    for kind in ["half", "float", "double"] {
+        let options = format!("-cl-std=CL3.0 -DT={kind} -DATOMIC=atomic_{kind}");
+        let cells = cl.context.buffer_from(&[0_u64; 3]).unwrap();
+        let run = |name, range| {
+            cl.apply(&cl.kernel(source, &options, name), &[9_f32; 2048], &[&cells], range)
+        };
+        let mut seen = run("k", Range::new([1024]).local([64]));
+        seen.chunks_mut(1024).for_each(|tickets| tickets.sort_by(f32::total_cmp));
+        let expected =
+            (0..1024).map(|i| (i / 16) as f32 / 2.0).chain((-1023..=0).map(|i| i as f32));
+        assert!(seen.into_iter().eq(expected), "{kind}");
+        assert_eq!(run("read", Range::new([1]))[..3], [-1024.0, -1020.0, 1023.0], "{kind}");
+    }
+}
+
+#[test]
+fn the_clock_runs_on() {
+    let cl = setup();
+    require!(cl.has_feature("__opencl_c_kernel_clock_scope_work_group"));
+    let source = "kernel void k(volatile global ulong *v) {
+        ulong start = clock_read_work_group();
+        for (int i = 0; i < 10000; i++) v[1]++;
+        v[0] = as_ulong(clock_read_hilo_work_group()) > start;
+    }";
+    let kernel = cl.kernel(source, "-cl-std=CL3.0", "k");
+    assert_eq!(cl.apply(&kernel, &[0_u64; 2], &[], Range::new([1])), [1, 10000]);
 }
 
 #[test]

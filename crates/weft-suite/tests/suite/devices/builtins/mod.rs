@@ -3,6 +3,7 @@
 mod conversions;
 mod evaluate;
 mod geometry;
+mod groups;
 mod halves;
 mod images;
 mod integers;

@@ -1,5 +1,6 @@
 //! OpenCL C's scalar types, whose values the tests hold as bits.
 
+use super::halves::{half_value, to_half};
 use weft_suite::Rng;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,6 +18,7 @@ pub struct Type {
 
 pub const INT: Type = Type { class: Class::Signed, bits: 32 };
 pub const USHORT: Type = Type { class: Class::Unsigned, bits: 16 };
+pub const HALF: Type = Type { class: Class::Real, bits: 16 };
 pub const FLOAT: Type = Type { class: Class::Real, bits: 32 };
 pub const DOUBLE: Type = Type { class: Class::Real, bits: 64 };
 
@@ -36,7 +38,7 @@ impl Type {
         match self.class {
             Class::Signed => integer.into(),
             Class::Unsigned => format!("u{integer}"),
-            Class::Real => ["float", "double"][index - 2].into(),
+            Class::Real => ["half", "float", "double"][index - 1].into(),
         }
     }
 
@@ -64,17 +66,29 @@ impl Type {
     }
 
     pub fn real(self, bits: u64) -> f64 {
-        if self == FLOAT { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) }
+        match self {
+            HALF => half_value(bits as u16),
+            FLOAT => f32::from_bits(bits as u32).into(),
+            _ => f64::from_bits(bits),
+        }
     }
 
     /// The bits of the nearest number of a real type.
     pub fn nearest(self, value: f64) -> u64 {
-        if self == FLOAT { (value as f32).to_bits().into() } else { value.to_bits() }
+        match self {
+            HALF if value.is_nan() => 0x7e00,
+            HALF => to_half(value, "").into(),
+            FLOAT => (value as f32).to_bits().into(),
+            _ => value.to_bits(),
+        }
     }
 
     /// The next number of a real type, above `value` or below it.
     pub fn step(self, value: f64, up: bool) -> f64 {
         match (self == FLOAT, up) {
+            _ if self == HALF => {
+                half_value(to_half(DOUBLE.step(value, up), if up { "_rtp" } else { "_rtn" }))
+            }
             (true, true) => (value as f32).next_up().into(),
             (true, false) => (value as f32).next_down().into(),
             (false, true) => value.next_up(),

@@ -1,0 +1,192 @@
+//! Moves program-scope variables into one buffer, which the runtime keeps for the program.
+//!
+//! Every function that can reach one takes the buffer as a last parameter, and a hidden kernel
+//! stores the first values. So all kernels and variants share the variables, and a back end sees
+//! only an ordinary argument.
+
+use super::describe::kernels;
+use crate::provided::space;
+use rustc_hash::{FxHashMap, FxHashSet};
+use weft_kernel::abi::ALIGN;
+use weft_kernel::signature::{INITIALISER, Variable};
+use weft_llvm::{Builder, Function, Module, Op, Type, Value};
+
+/// The attribute of a kernel that takes the buffer. Its value is the buffer's size.
+const BYTES: &str = "weft-variable-bytes";
+
+/// The attribute of the initialiser that has a line for each variable: offset, size and name.
+const LIST: &str = "weft-variables";
+
+/// The program's variables, if `kernel` is its initialiser.
+pub fn listed_by(kernel: Function) -> Vec<Variable> {
+    let variable = |line: &str| {
+        let ((offset, size), name) =
+            line.split_once(' ').and_then(|(place, name)| Some((place.split_once('+')?, name)))?;
+        Some(Variable { name: name.into(), offset: offset.parse().ok()?, size: size.parse().ok()? })
+    };
+    kernel.text_attribute(LIST).unwrap_or_default().lines().filter_map(variable).collect()
+}
+
+/// The size of the buffer that `kernel` takes, or zero.
+pub fn bytes_taken_by(kernel: Function) -> u64 {
+    kernel.text_attribute(BYTES).and_then(|bytes| bytes.parse().ok()).unwrap_or(0)
+}
+
+/// Does nothing to a program that it has already changed.
+pub fn move_to_buffer(module: &Module) {
+    let variables = to_move(module);
+    if variables.is_empty() {
+        return;
+    }
+    let initialiser = initialiser(module, &variables);
+    variables.iter().for_each(|variable| variable.expand_constant_users());
+    let (offsets, bytes) = lay_out(module, &variables);
+    let line = |(variable, offset): (&Value, &u64)| {
+        let size = module.layout().size(variable.value_type());
+        format!("{offset}+{size} {}\n", variable.name().replace('\n', " "))
+    };
+    initialiser
+        .add_text_attribute(LIST, &variables.iter().zip(&offsets).map(line).collect::<String>());
+    let buffers = pass_buffer(module, users(&variables, initialiser), bytes);
+    for (&variable, offset) in variables.iter().zip(offsets) {
+        let mut addresses = FxHashMap::default();
+        for user in variable.users().into_iter().filter(|user| user.is_instruction()) {
+            let function = user.block().function();
+            let address = *addresses.entry(function).or_insert_with(|| {
+                let b = Builder::before(after_slots(function));
+                b.cast(Op::SpaceCast, b.offset_by(buffers[&function], offset as i64), variable.ty())
+            });
+            for index in (0..user.operands().count()).filter(|&i| user.operand(i) == variable) {
+                user.set_operand(index, address);
+            }
+        }
+        variable.replace_uses(Value::poison(variable.ty()));
+    }
+    variables.into_iter().for_each(Value::erase_variable);
+}
+
+fn after_slots(function: Function) -> Value {
+    let mut code = function.entry().instructions().into_iter();
+    code.find(|each| each.op() != Op::Alloca).expect("a block has a terminator")
+}
+
+/// The variables that a constant holds addresses in.
+fn mentions(constant: Value, found: &mut Vec<Value>) {
+    if constant.is_variable() {
+        found.push(constant);
+    } else if constant.as_function().is_none() {
+        constant.operands().for_each(|operand| mentions(operand, found));
+    }
+}
+
+/// The writable variables, and the constants that initialisers tie to them. Each variant has its
+/// own copy of any other constant, so an address in one would differ between kernels.
+fn to_move(module: &Module) -> Vec<Value> {
+    let mut all = module.variables();
+    all.retain(|variable| {
+        let is_shared =
+            matches!(variable.ty().address_space(), Some(space::GLOBAL | space::CONSTANT));
+        is_shared && !variable.is_declaration() && !variable.name().starts_with("llvm.")
+    });
+    let is_writable =
+        |v: &Value| v.ty().address_space() == Some(space::GLOBAL) && !v.is_read_only();
+    let mut work: Vec<Value> = all.iter().copied().filter(is_writable).collect();
+    if work.is_empty() {
+        return work;
+    }
+    let mut ties: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
+    for &variable in &all {
+        let mut found = Vec::new();
+        mentions(variable.operand(0), &mut found);
+        found.iter().for_each(|&other| ties.entry(other).or_default().push(variable));
+        ties.entry(variable).or_default().extend(found);
+    }
+    let mut moved = FxHashSet::default();
+    while let Some(variable) = work.pop() {
+        if moved.insert(variable) {
+            work.extend(&ties[&variable]);
+        }
+    }
+    all.retain(|variable| moved.contains(variable));
+    all
+}
+
+/// The offset of each variable, and the bytes that they take.
+fn lay_out(module: &Module, variables: &[Value]) -> (Vec<u64>, u64) {
+    let (layout, mut end) = (module.layout(), 0u64);
+    let offsets = variables.iter().map(|variable| {
+        let align = variable.align().max(layout.align(variable.value_type()));
+        let offset = end.next_multiple_of(align.min(ALIGN as u32).into());
+        end = offset.saturating_add(layout.size(variable.value_type()).max(1)).min(1 << 62);
+        offset
+    });
+    (offsets.collect(), end)
+}
+
+fn initialiser(module: &Module, variables: &[Value]) -> Function {
+    let kernel = module.add_function(INITIALISER, Type::function(Type::void(), &[], false));
+    kernel.make_kernel();
+    let b = Builder::at_end(kernel.append_block());
+    variables.iter().for_each(|&variable| initialise(&b, variable, variable.operand(0)));
+    b.ret();
+    kernel
+}
+
+/// Stores `constant` into cleared memory: addresses one by one, and plain data as a copy.
+fn initialise(b: &Builder, to: Value, constant: Value) {
+    let (module, ty) = (b.function().module(), constant.ty());
+    if constant.is_undefined() || constant == Value::zero(ty) {
+        return;
+    }
+    let mut addresses = Vec::new();
+    mentions(constant, &mut addresses);
+    if !ty.is_aggregate() {
+        b.store(constant, to, 1);
+    } else if addresses.is_empty() {
+        let from = module.add_constant(constant, space::CONSTANT);
+        let bytes = Value::i64(module.layout().size(ty) as i64);
+        let types = [to.ty(), from.ty(), bytes.ty()];
+        b.intrinsic("llvm.memcpy", &types, &[to, from, bytes, Value::bool(false)]);
+    } else {
+        for (member, index) in constant.operands().zip(0..) {
+            initialise(b, b.offset_by(to, module.layout().member_offset(ty, index) as i64), member);
+        }
+    }
+}
+
+/// The functions that can reach one of `variables`.
+fn users(variables: &[Value], initialiser: Function) -> FxHashSet<Function> {
+    let uses = variables.iter().flat_map(|variable| variable.users());
+    let mut work: Vec<Value> = uses.filter(|user| user.is_instruction()).collect();
+    let mut found = FxHashSet::from_iter([initialiser]);
+    while let Some(function) = work.pop().map(|instruction| instruction.block().function()) {
+        if found.insert(function) {
+            work.extend(function.calls());
+        }
+    }
+    found
+}
+
+/// Gives each of `users` the buffer as a parameter, and returns those.
+fn pass_buffer(
+    module: &Module,
+    users: FxHashSet<Function>,
+    bytes: u64,
+) -> FxHashMap<Function, Value> {
+    // A changed function moves to the end. All kernels do, so that they keep their order.
+    let helpers = module.functions().into_iter().filter(|f| users.contains(f) && !f.is_kernel());
+    let changing = helpers.chain(kernels(module)).map(|f| (f, users.contains(&f)));
+    let mut buffers = FxHashMap::default();
+    for (function, is_user) in changing.collect::<Vec<_>>() {
+        let extra = is_user.then(|| Type::pointer(space::GLOBAL));
+        let function = function.with_more_params(extra.as_slice());
+        if let Some(&buffer) = function.params().last().filter(|_| is_user) {
+            function.add_text_attribute(BYTES, &bytes.to_string());
+            buffers.insert(function, buffer);
+        }
+    }
+    for call in buffers.keys().flat_map(|function| function.calls()) {
+        call.set_operand(call.arguments().len() - 1, buffers[&call.block().function()]);
+    }
+    buffers
+}

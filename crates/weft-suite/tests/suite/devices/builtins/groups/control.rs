@@ -1,0 +1,156 @@
+//! Sub-groups in loops and branches, beside barriers, and waiting for each other.
+
+use super::lanes::{LAYOUTS, Layout};
+use weft_cl::Range;
+use weft_cl::sys::CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS;
+use weft_suite::{Rng, Setup, in_child, require, setup};
+
+/// Runs a body in which `x` is the work-item's value, and compares each sub-group's values after
+/// it with what `reference` makes of them.
+fn check(cl: &Setup, layout: Layout, body: &str, reference: impl Fn(&mut [u32])) {
+    let text = format!(
+        "(global uint *v) {{ global uint *own = v + get_global_linear_id(); uint x = *own;
+        {body}
+        *own = x; }}"
+    );
+    let (kernel, width) = layout.kernel(cl, &text);
+    let mut rng = Rng::with_seed(5);
+    let data: Vec<u32> = (0..layout.items()).map(|_| rng.u32(..200)).collect();
+    let result = cl.apply(&kernel, &data, &[], layout.range());
+    for team in layout.groups().iter().flat_map(|group| group.chunks(width)) {
+        let of = |all: &[u32]| -> Vec<u32> { team.iter().map(|&id| all[id]).collect() };
+        let mut expected = of(&data);
+        reference(&mut expected);
+        assert_eq!(of(&result), expected, "{layout:?} {body}");
+    }
+}
+
+const UNEVEN: &str = "for (uint i = 0, turns = x % 5; i < turns; i++) {
+        if ((x + i) % 3 == 0) continue;
+        if (x % 2) x += sub_group_non_uniform_reduce_add(x); else x ^= sub_group_ballot(1).x;
+    }
+    x += sub_group_reduce_max(x);";
+
+fn uneven(values: &mut [u32]) {
+    let turns: Vec<u32> = values.iter().map(|x| x % 5).collect();
+    for i in 0..5 {
+        let before = values.to_vec();
+        let side = |odd: u32| {
+            let goes = |&lane: &usize| i < turns[lane] && before[lane].wrapping_add(i) % 3 != 0;
+            (0..before.len())
+                .filter(goes)
+                .filter(|&lane| before[lane] % 2 == odd)
+                .collect::<Vec<_>>()
+        };
+        let sum = side(1).iter().fold(0, |sum: u32, &lane| sum.wrapping_add(before[lane]));
+        let set = side(0).iter().fold(0, |set, lane| set | 1 << lane);
+        side(1).iter().for_each(|&lane| values[lane] = before[lane].wrapping_add(sum));
+        side(0).iter().for_each(|&lane| values[lane] ^= set);
+    }
+    let most = *values.iter().max().unwrap();
+    values.iter_mut().for_each(|x| *x = x.wrapping_add(most));
+}
+
+#[test]
+fn lanes_part_and_meet_again() {
+    let cl = setup();
+    require!(cl.has_extension("cl_khr_subgroup_non_uniform_arithmetic"));
+    LAYOUTS[..5].iter().for_each(|&layout| check(&cl, layout, UNEVEN, uneven));
+}
+
+#[test]
+fn sub_groups_need_no_vectoriser_and_no_wide_registers() {
+    let cache = weft_suite::scratch("sub-groups-on-an-old-cpu");
+    let cache = ("WEFT_CACHE_DIR", cache.to_str().unwrap());
+    in_child(
+        &[("WEFT_VECTORISE", "off"), ("WEFT_CPU_WITHOUT", "avx512f,avx512bw,avx2"), cache],
+        || {
+            let cl = setup();
+            require!(cl.has_extension("cl_khr_subgroup_non_uniform_arithmetic"));
+            check(&cl, LAYOUTS[2], UNEVEN, uneven);
+        },
+    );
+}
+
+#[test]
+fn work_items_that_have_returned_take_no_part() {
+    let cl = setup();
+    require!(cl.has_feature("__opencl_c_subgroups"));
+    check(&cl, LAYOUTS[1], "if (x < 50) return; x = sub_group_scan_inclusive_add(x);", |values| {
+        let mut sum = 0;
+        for x in values.iter_mut().filter(|x| **x >= 50) {
+            sum += *x;
+            *x = sum;
+        }
+    });
+}
+
+#[test]
+fn memory_passes_over_both_kinds_of_barrier() {
+    let cl = setup();
+    require!(cl.has_feature("__opencl_c_subgroups"));
+    let body = "local uint shared[320];
+        uint id = get_local_linear_id(), lane = get_sub_group_local_id(), spare[40];
+        for (uint i = 0; i < 3; i++) {
+            uint least = sub_group_reduce_min(x);
+            spare[x % 40] = least;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            shared[id] = x + spare[x % 40] + least;
+            sub_group_barrier(CLK_LOCAL_MEM_FENCE);
+            x = shared[id - lane + (lane + 1) % get_sub_group_size()];
+        }";
+    for layout in [LAYOUTS[0], LAYOUTS[4]] {
+        check(&cl, layout, body, |values| {
+            for _ in 0..3 {
+                let least = *values.iter().min().unwrap();
+                values.iter_mut().for_each(|x| *x += 2 * least);
+                values.rotate_left(1);
+            }
+        });
+    }
+}
+
+#[test]
+fn a_sub_group_can_wait_for_a_later_one() {
+    let cl = setup();
+    require!(cl.claims(CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS));
+    // A baton goes from the last sub-group to the first, twice.
+    let body = "local atomic_uint baton;
+        uint count = get_num_sub_groups(), place = count - 1 - get_sub_group_id();
+        if (get_local_linear_id() == 0) atomic_init(&baton, 0);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        for (uint turn = place; turn < 2 * count; turn += count) {
+            if (sub_group_elect()) {
+                while (atomic_load(&baton) != turn) {}
+                x++;
+                atomic_store(&baton, turn + 1);
+            }
+            x = sub_group_reduce_max(x) + get_sub_group_local_id();
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+        x += atomic_load(&baton) - 2 * count;";
+    for layout in [LAYOUTS[0], LAYOUTS[2]] {
+        check(&cl, layout, body, |values| {
+            for _ in 0..2 {
+                values[0] += 1;
+                let most = *values.iter().max().unwrap();
+                values.iter_mut().zip(0..).for_each(|(x, lane)| *x = most + lane);
+            }
+        });
+    }
+}
+
+#[test]
+fn opencl_c_1_2_has_sub_groups_too() {
+    let cl = setup();
+    require!(cl.has_extension("cl_khr_subgroup_shuffle"));
+    let source = "#pragma OPENCL EXTENSION cl_khr_subgroups : enable
+        kernel void k(global uint *v) {
+            v[get_global_id(0)] = sub_group_shuffle_xor(v[get_global_id(0)], 1) + get_enqueued_num_sub_groups();
+        }";
+    let kernel = cl.kernel(source, "-Werror", "k");
+    assert_eq!(
+        cl.apply(&kernel, &[10, 20, 30, 40], &[], Range::new([4]).local([4])),
+        [21, 11, 41, 31]
+    );
+}

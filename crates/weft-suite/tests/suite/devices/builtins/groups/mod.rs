@@ -1,0 +1,7 @@
+//! Sub-group and work-group functions.
+
+mod arithmetic;
+mod blocks;
+mod control;
+mod lanes;
+mod moves;
