@@ -38,6 +38,12 @@ pub fn command() -> Command {
         option("pocl", "VERSION", "The release of PoCL's clients")
             .value_parser(["7.1", "7.2"])
             .default_value("7.1"),
+        option(
+            "pocl-svm",
+            "SIZE",
+            "Offer PoCL's clients shared virtual memory, in a pool this large",
+        )
+        .value_parser(move |text: &str| parse_size(text.as_ref()).map_err(expected)),
         option("hold", "TIME", "The delay of replies that would crash PoCL's client, or 0")
             .value_parser(
                 move |text: &str| if text == "0" { Ok(Duration::ZERO) } else { time(text) },
@@ -71,6 +77,7 @@ pub fn main(matches: &ArgMatches) -> Outcome {
         plain_text: matches.get_flag("plain-text"),
         unconfined: matches.get_flag("unconfined"),
         pocl_72: value::<String>(matches, "pocl") == "7.2",
+        pocl_svm: matches.get_one("pocl-svm").copied(),
         hold: value(matches, "hold"),
         timeout: value(matches, "timeout"),
         sessions: value::<NonZeroUsize>(matches, "sessions").get(),

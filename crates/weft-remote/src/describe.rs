@@ -1,7 +1,7 @@
 //! What a server's record of a device means to the runtime.
 
 use weft_config::Remote;
-use weft_device::{DeviceInfo, DeviceKind, Foreign, ImageLimits, VectorWidths};
+use weft_device::{DeviceInfo, DeviceKind, Foreign, ImageLimits, Shares, VectorWidths};
 use weft_kernel::image::ImageFormat;
 use weft_khronos::{CL_FP_FMA, CL_MEM_OBJECT_IMAGE2D};
 use weft_wire::Dialect;
@@ -37,10 +37,18 @@ pub(crate) fn device(record: &Device, remote: &Remote, dialect: Dialect) -> Opti
         fma: numbers.fp_config[1] & CL_FP_FMA != 0,
         images: images(record, dialect),
         host_memory: false,
-        shares: weft_device::Shares::Nothing,
+        shares: match dialect {
+            Dialect::Weft if has(record, "cl_intel_unified_shared_memory") => Shares::All,
+            _ if numbers.shared_pool[1] > 0 => Shares::Mapped,
+            _ => Shares::Nothing,
+        },
         served: numbers.portable_binaries.then(|| extensions.clone()),
         foreign: (!numbers.portable_binaries).then_some(Foreign { extensions }),
     })
+}
+
+pub(crate) fn has(record: &Device, extension: &str) -> bool {
+    record.extensions.split_whitespace().any(|name| name == extension)
 }
 
 fn images(record: &Device, dialect: Dialect) -> ImageLimits {

@@ -2,11 +2,11 @@
 
 use crate::objects::{Buffer, Object};
 use crate::server::Server;
-use crate::{program, recording, translate};
+use crate::{program, recording, shared, translate};
 use std::any::Any;
 use std::ptr::NonNull;
 use std::sync::Arc;
-use weft_device::{Command, Recording};
+use weft_device::{Command, Recording, Sharing};
 use weft_device::{Device, DeviceError, DeviceInfo, Kernel, Storage, Stream, Task, Ticket, Unit};
 use weft_kernel::protocol::Built;
 use weft_wire::Body;
@@ -36,6 +36,20 @@ impl Device for RemoteDevice {
 
     unsafe fn wrap(&self, _: NonNull<u8>, _: usize) -> Result<Arc<dyn Storage>, DeviceError> {
         Err(DeviceError::Failed("a remote device cannot use this machine's memory".into()))
+    }
+
+    fn share(&self, size: usize, sharing: Sharing) -> Result<Arc<dyn Storage>, DeviceError> {
+        shared::share(self, size, sharing)
+    }
+
+    unsafe fn adopt(
+        &self,
+        at: NonNull<u8>,
+        _: usize,
+        _: Sharing,
+    ) -> Result<Arc<dyn Storage>, DeviceError> {
+        let elsewhere = || DeviceError::Failed("the memory is not on this device's server".into());
+        shared::adopt(self, at).ok_or_else(elsewhere)
     }
 
     fn load(&self, built: &Arc<Built>) -> Result<Vec<Arc<dyn Kernel>>, DeviceError> {
@@ -71,7 +85,8 @@ struct Queue(Arc<Object>);
 impl Stream for Queue {
     fn submit(&self, batch: &mut dyn Iterator<Item = Task>, awaited: bool) {
         for task in batch {
-            let script = translate::script(&self.0, &task.command);
+            let mut script = translate::script(&self.0, &task.command);
+            shared::keep_in_step(&self.0.session, &task.command, &mut script);
             self.0.session.submit(task, script, awaited);
         }
     }

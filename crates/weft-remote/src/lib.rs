@@ -9,10 +9,12 @@ mod device;
 mod host;
 mod objects;
 mod peers;
+mod pool;
 mod program;
 mod recording;
 mod server;
 mod session;
+mod shared;
 mod translate;
 
 use server::Server;

@@ -1,14 +1,16 @@
 //! What this client has made on a server. Each is freed when the last use of it has ended.
 
 use crate::lock;
+use crate::pool::Lease;
 use crate::session::Session;
+use crate::shared::Near;
 use std::collections::HashMap;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, OnceLock};
 use weft_device::{DeviceError, Storage};
 use weft_kernel::image::{ImageFormat, ImageKind};
 use weft_khronos::CL_MEM_READ_WRITE;
-use weft_wire::{Body, Request, request};
+use weft_wire::{Answer, Body, Request, request};
 
 /// The most sub-buffers and images that are kept for one buffer.
 const MAX_VIEWS: usize = 256;
@@ -21,6 +23,8 @@ pub(crate) struct Object {
     pub(crate) target: [u32; 2],
     pub(crate) fault: Fault,
     free: Body,
+    /// Its place in a stock server's pool.
+    pub(crate) lease: Option<Lease>,
     /// What must outlast it on the server.
     parent: Option<Arc<Object>>,
     pub(crate) session: Arc<Session>,
@@ -43,32 +47,45 @@ impl Object {
             Body::Build(_) => Body::FreeProgram,
             _ => Body::FreeBuffer(request::FreeBuffer::default()),
         };
-        Arc::new(Self {
-            id: session.new_object(),
-            target,
-            fault: Fault::default(),
-            free,
-            parent,
-            session,
-        })
+        let lease = match (body, session.pools.get(&target[0])) {
+            (Body::CreateBuffer(buffer), Some(pool)) => Some(pool.take(buffer.size as usize)),
+            _ => None,
+        };
+        let fault = Fault::default();
+        if let Some(None) = lease {
+            fault.get_or_init(|| DeviceError::OutOfMemory);
+        }
+        let (id, lease) = (session.new_object(), lease.flatten());
+        Arc::new(Self { id, target, fault, free, lease, parent, session })
     }
 
     /// Names an object that every session has.
     pub(crate) fn ready_made(session: Arc<Session>, target: [u32; 2], id: u32) -> Arc<Self> {
-        let (fault, free, parent) = Default::default();
-        Arc::new(Self { id, target, fault, free, parent, session })
+        let (fault, free, lease, parent) = Default::default();
+        Arc::new(Self { id, target, fault, free, lease, parent, session })
     }
 
     /// Has an object made, and does not wait. If that fails, so does every command that uses it.
     pub(crate) fn create(
         session: Arc<Session>,
         target: [u32; 2],
-        body: Body,
+        mut body: Body,
         parent: Option<Arc<Self>>,
     ) -> Arc<Self> {
         let object = Self::name(session, target, &body, parent);
-        object.session.post(object.request(body), Some(object.fault.clone()));
+        if let (Body::CreateBuffer(buffer), Some(lease)) = (&mut body, &object.lease) {
+            buffer.host_address = lease.0.start as u64;
+        }
+        if object.fault.get().is_none() {
+            object.session.post(object.request(body), Some(object.fault.clone()));
+        }
         object
+    }
+
+    /// Has the object that has been named made, and waits for the answer.
+    pub(crate) fn call(&self, body: Body) -> Result<Answer, DeviceError> {
+        let answer = self.session.call(self.request(body));
+        answer.map_err(|error| self.fault.get_or_init(|| error).clone())
     }
 
     /// Has another object made on the same device.
@@ -105,6 +122,8 @@ pub(crate) fn buffer(size: usize, parent: u32, origin: usize) -> Body {
 /// Storage on a server.
 pub(crate) struct Buffer {
     views: Mutex<HashMap<View, Arc<Object>>>,
+    /// Of shared memory. It goes before the server can give its address out again.
+    pub(crate) near: Option<Near>,
     pub(crate) object: Arc<Object>,
 }
 
@@ -124,10 +143,11 @@ pub(crate) enum View {
 
 impl Buffer {
     pub(crate) fn new(session: Arc<Session>, target: [u32; 2], size: usize) -> Self {
-        Self {
-            views: Mutex::default(),
-            object: Object::create(session, target, buffer(size, 0, 0), None),
-        }
+        Self::of(Object::create(session, target, buffer(size, 0, 0), None), None)
+    }
+
+    pub(crate) fn of(object: Arc<Object>, near: Option<Near>) -> Self {
+        Self { views: Mutex::default(), near, object }
     }
 
     /// The object for a view, which `make` gives the first time.
@@ -154,6 +174,20 @@ impl Buffer {
 
 impl Storage for Buffer {
     fn host_address(&self) -> Result<NonNull<u8>, DeviceError> {
-        Err(DeviceError::Failed("a remote device's memory has no address here".into()))
+        let none = || DeviceError::Failed("a remote device's memory has no address here".into());
+        self.near.as_ref().map(Near::start).ok_or_else(none)
+    }
+
+    fn is_mirrored(&self) -> bool {
+        matches!(self.near, Some(Near::Mapped(_)))
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if let Some(near) = &self.near {
+            lock(&self.object.session.allocations).remove(&near.start().addr().get());
+            self.object.session.set_live(self.object.id, None);
+        }
     }
 }

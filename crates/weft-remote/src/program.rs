@@ -82,13 +82,9 @@ fn build(
     let body =
         Body::Build(Box::new(Build { targets, input, options, shared_offset: 0, files: vec![] }));
     let program = Object::name(session.clone(), target, &body, None);
-    match session.call(program.request(body)) {
-        Ok(Answer::Built(built)) => Ok((program, built.kernels)),
-        other => {
-            let amiss =
-                DeviceError::Failed("the server's answer to a build is not a program".into());
-            Err(program.fault.get_or_init(|| other.err().unwrap_or(amiss)).clone())
-        }
+    match program.call(body)? {
+        Answer::Built(built) => Ok((program, built.kernels)),
+        _ => Err(DeviceError::Failed("the server's answer to a build is not a program".into())),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use crate::device::RemoteDevice;
 use crate::objects::Object;
+use crate::shared;
 use crate::translate::{self, Data, Step};
 use std::sync::Arc;
 use weft_device::{Command, Recording};
@@ -12,6 +13,8 @@ use weft_wire::{Body, Command as Wire, Dialect, Message, limits};
 pub(crate) struct Remembered {
     /// The recording on the server, and then what its commands name.
     pub(crate) objects: Vec<Arc<Object>>,
+    /// Whether it may touch live allocations.
+    pub(crate) reaches: bool,
 }
 
 impl Recording for Remembered {}
@@ -51,7 +54,8 @@ pub(crate) fn record(device: &RemoteDevice, commands: &[Command]) -> Option<Arc<
         return None;
     }
     objects.insert(0, queue.sibling(body, None));
-    Some(Arc::new(Remembered { objects }))
+    let reaches = commands.iter().any(|command| shared::reach(command) != [None; 2]);
+    Some(Arc::new(Remembered { objects, reaches }))
 }
 
 fn entry(Step { object, mut command, data }: Step, stock: bool) -> Option<Recorded> {

@@ -2,8 +2,10 @@
 
 use crate::connect::{Opened, Route, violation};
 use crate::device::RemoteDevice;
+use crate::pool::Pool;
 use crate::session::Session;
 use crate::{describe, lock};
+use std::collections::HashMap;
 use std::io;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
@@ -45,7 +47,7 @@ impl Server {
         let server = Arc::new(Self { route, log: config.log, slot: Mutex::new(slot) });
         let devices = records.into_iter().filter_map(|(target, record)| {
             let info = describe::device(&record, remote, dialect)?;
-            let records = record.extensions.split(' ').any(|name| name == "cl_khr_command_buffer");
+            let records = describe::has(&record, "cl_khr_command_buffer");
             Some(Arc::new(RemoteDevice { server: server.clone(), target, info, records }) as _)
         });
         let devices: Vec<_> = devices.collect();
@@ -66,8 +68,10 @@ impl Server {
         }
         let first = slot.first.take().filter(|(process, _)| *process == std::process::id());
         let opened = first.map_or_else(|| self.route.open(), |(_, opened)| Ok(opened));
-        let session =
-            opened.and_then(|opened| Session::start(opened, self.route.clone(), self.log));
+        let session = opened.and_then(|mut opened| {
+            let pools = pools(&mut opened)?;
+            Session::start(opened, pools, self.route.clone(), self.log)
+        });
         let session = session.map_err(|why| {
             let error = DeviceError::Failed(format!("cannot use {}: {why}", self.route.remote));
             slot.failure.insert((Instant::now(), error)).1.clone()
@@ -81,6 +85,14 @@ impl Server {
     pub(crate) fn current(&self) -> Option<Arc<Session>> {
         lock(&self.slot).current.upgrade()
     }
+}
+
+/// Each platform's pool of shared virtual memory, which every stock session has somewhere else.
+fn pools(opened: &mut Opened) -> io::Result<HashMap<u32, Arc<Pool>>> {
+    let all = if opened.dialect == Dialect::Weft { Vec::new() } else { records(opened)? };
+    let pools =
+        all.iter().map(|([platform, _], it)| (*platform, Pool::new(it.numbers.shared_pool)));
+    Ok(pools.filter_map(|(platform, pool)| Some((platform, pool?))).collect())
 }
 
 /// Each device's platform and index, and what the server says of it.

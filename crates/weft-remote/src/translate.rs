@@ -8,6 +8,7 @@ use crate::host::Rows;
 use crate::objects::{self, Buffer, Object, View};
 use crate::program::RemoteKernel;
 use crate::recording::Remembered;
+use crate::shared::Anywhere;
 use std::any::Any;
 use std::sync::Arc;
 use weft_device::{Arg, Base, Command, DeviceError, Launch, Outcome, Place, Region, Storage};
@@ -245,11 +246,27 @@ impl Script {
     }
 
     fn replay(&mut self, recording: &Arc<dyn weft_device::Recording>) -> Outcome {
-        let Remembered { objects } = (&**recording as &dyn Any).downcast_ref().ok_or_else(unfit)?;
+        let Remembered { objects, .. } =
+            (&**recording as &dyn Any).downcast_ref().ok_or_else(unfit)?;
         // The task keeps the recording, and so the other objects.
         let id = self.name(objects[0].clone());
         self.add(id, Wire::RunRecording, Data::None);
         Ok(())
+    }
+
+    /// Where an argument points, if that is shared memory.
+    fn address(&mut self, arg: &Arg) -> Option<usize> {
+        let Arg::Pointer { region, offset } = arg else { return None };
+        let base = match (&*region.storage as &dyn Any).downcast_ref() {
+            Some(Anywhere(base)) => *base,
+            None => {
+                let buffer = buffer(&region.storage).ok()?;
+                let start = buffer.near.as_ref()?.start();
+                self.name(buffer.object.clone());
+                start.addr().get()
+            }
+        };
+        Some(base + region.start + offset)
     }
 
     fn launch(&mut self, launch: &Launch) -> Outcome {
@@ -257,6 +274,10 @@ impl Script {
             (&*launch.kernel as &dyn Any).downcast_ref().ok_or_else(unfit)?;
         let (mut arguments, mut written, mut parts) = (Arguments::default(), vec![], vec![]);
         for (arg, param) in launch.args.iter().zip(&kernel.info.params) {
+            if let Some(address) = self.address(arg) {
+                arguments.slots.push(Slot { value: address as u64, shared: true });
+                continue;
+            }
             let value = match (arg, param.kind) {
                 (Arg::Value(bytes), _) => {
                     arguments.values.extend_from_slice(&launch.values[bytes.clone()]);
@@ -297,6 +318,8 @@ impl Script {
             };
             arguments.slots.push(Slot { value, shared: false });
         }
+        // A stock server lets every kernel reach all of its pool.
+        arguments.slots.extend((launch.indirect && !self.is_stock()).then_some(Slot::INDIRECT));
         let range = &launch.range;
         let command = Wire::Launch(wire::Launch {
             global: range.global,

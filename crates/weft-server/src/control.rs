@@ -38,6 +38,7 @@ pub(crate) struct Terms {
     pub(crate) hold: Duration,
     pub(crate) timeout: Duration,
     pub(crate) memory: u64,
+    pub(crate) pool: u64,
     pub(crate) drivers: Vec<PathBuf>,
     /// Nothing leaves the process unconfined.
     pub(crate) access: Option<Access>,

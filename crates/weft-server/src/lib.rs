@@ -34,6 +34,8 @@ pub struct Options {
     pub unconfined: bool,
     /// Whether stock clients are PoCL 7.2 and not 7.1.
     pub pocl_72: bool,
+    /// The bytes in the pool of shared virtual memory that a stock client is offered.
+    pub pocl_svm: Option<u64>,
     /// How long a stock client's replies are held, except those to queued commands.
     pub hold: Duration,
     /// How long a client may stall within a message, or stay away after a cut.

@@ -44,6 +44,9 @@ pub enum Command {
     FillRect(BufferRect, #[serde(with = "serde_bytes")] Vec<u8>),
     /// Between two Wefts: writes a range of the object with bytes from a linked server.
     Fetch(Fetch),
+    /// Since version 2: does nothing, but [`crate::Answer::Patch`]es for the object come before
+    /// its reply. Object zero stands for all live allocations.
+    Collect,
 }
 
 impl Command {
@@ -62,7 +65,7 @@ impl Command {
         use Command::*;
         let transfer = matches!(self, Read(_) | ReadRect(_) | ReadImage(_))
             || matches!(self, Write(_) | WriteRect(_) | WriteImage(_));
-        !transfer && !matches!(self, Migrate(_) | RunRecording | Fetch(_))
+        !transfer && !matches!(self, Migrate(_) | RunRecording | Fetch(_) | Collect)
     }
 }
 
@@ -257,7 +260,7 @@ pub struct Fetch {
 /// All the arguments of a kernel.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Arguments {
-    /// One for each parameter.
+    /// One for each parameter. Since version 2, [`Slot::INDIRECT`] may follow.
     #[serde(deserialize_with = "bounded::arguments")]
     pub slots: Vec<Slot>,
     /// The arguments that are passed by value, in order and with no alignment.
@@ -273,6 +276,11 @@ pub struct Slot {
     pub value: u64,
     /// Whether `value` is an address in shared virtual memory.
     pub shared: bool,
+}
+
+impl Slot {
+    /// The slot after the last of a kernel that may follow stored pointers.
+    pub const INDIRECT: Self = Self { value: 0, shared: true };
 }
 
 /// The content of a command buffer.

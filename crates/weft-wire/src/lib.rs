@@ -18,6 +18,7 @@ mod pocl;
 pub mod program;
 pub mod reply;
 pub mod request;
+mod shared;
 
 pub use command::Command;
 pub use decoder::{Decoder, Message, Parsed};
@@ -25,6 +26,7 @@ pub use outbox::{Lent, Outbox};
 pub use pieces::{PIECE_BYTES, pieces};
 pub use reply::{Answer, Reply, ReplyKind};
 pub use request::{Body, Request, Session};
+pub use shared::{Patch, Share};
 
 use std::{fmt, io};
 

@@ -67,6 +67,10 @@ pub enum Answer {
     Print(#[serde(with = "serde_bytes")] Vec<u8>),
     /// Between two Wefts, with id zero: the sender has this many bytes of the other's stream.
     Ack(u64),
+    /// Since version 2: where a shared allocation lies.
+    Address(u64),
+    /// Since version 2, with id zero: what the server has written to this live allocation.
+    Patch(u32, crate::Patch),
     /// The connection belongs to a session. This is always in one of PoCL's dialects.
     #[serde(skip)]
     Welcome(Welcome),
@@ -117,7 +121,7 @@ impl ReplyKind {
             Body::DeviceInfo(_) => Self::DeviceInfo,
             Body::ConnectPeer(_) => Self::ConnectPeer,
             Body::PeerHello(_) => Self::PeerHello,
-            Body::CreateBuffer(_) => Self::CreateBuffer,
+            Body::CreateBuffer(_) | Body::Share(_) => Self::CreateBuffer,
             Body::FreeBuffer(_) => Self::FreeBuffer,
             Body::CreateQueue => Self::CreateQueue,
             Body::FreeQueue => Self::FreeQueue,
@@ -132,7 +136,9 @@ impl ReplyKind {
             Body::CreateRecording(_) => Self::CreateRecording,
             Body::FreeRecording => Self::FreeRecording,
             Body::Enqueue(command) => Self::of_command(command),
-            Body::Invalid | Body::NotifyEvent | Body::RegisterRdma => Self::Invalid,
+            Body::Invalid | Body::Patch(_) | Body::NotifyEvent | Body::RegisterRdma => {
+                Self::Invalid
+            }
             Body::Finish | Body::Shutdown | Body::Ack(_) | Body::Leaving => Self::Invalid,
         }
     }
@@ -152,7 +158,7 @@ impl ReplyKind {
             Command::FillImage(_) => Self::FillImage,
             Command::Launch(_) => Self::Launch,
             Command::RunRecording => Self::RunRecording,
-            Command::Barrier => Self::Invalid,
+            Command::Barrier | Command::Collect => Self::Invalid,
         }
     }
 

@@ -98,6 +98,10 @@ pub enum Body {
     Ack(u64),
     /// Since version 2: the client's process is ending, so the session ends with this connection.
     Leaving,
+    /// Since version 2: makes a buffer. The answer is [`crate::Answer::Address`].
+    Share(crate::Share),
+    /// Since version 2: what the client has written to the object. It takes effect at once.
+    Patch(crate::Patch),
 }
 
 /// An offer to speak Weft's dialect, or its acceptance.

@@ -14,7 +14,7 @@ const LAYERS: &[&[&str]] = &[
         "weft-wire",
         "xtask",
     ],
-    &["weft-builtins", "weft-cl", "weft-config"],
+    &["weft-builtins", "weft-cl", "weft-config", "weft-mirror"],
     &["weft-bench", "weft-build", "weft-compiler"],
     &["weft-device"],
     &["weft-cpu", "weft-passthrough", "weft-remote", "weft-runtime"],

@@ -103,6 +103,10 @@ impl Inbox {
             match self.decoder.feed(&mut input)? {
                 None => break,
                 Some(Reply { answer: Answer::Print(text), .. }) => host::print(&text),
+                Some(Reply { answer: Answer::Patch(id, patch), .. }) => {
+                    let live = lock(ledger).lives.get(&id).cloned();
+                    live.map(|live| live.twin.apply(live.pages.words(), &patch)).transpose()?;
+                }
                 Some(reply) if matches!(reply.answer, Answer::Done) => {
                     lock(ledger).answer(reply, &[], written)?
                 }

@@ -14,10 +14,12 @@ use super::flights::{Flights, Mark};
 use crate::connect::violation;
 use crate::host::Rows;
 use crate::objects::Fault;
+use crate::shared::Live;
 use crate::translate::{Data, Script, Step};
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::io;
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use weft_device::{DeviceError, Task};
 use weft_khronos::*;
@@ -60,6 +62,8 @@ pub(super) struct Ledger {
     /// The read whose data is coming in.
     arriving: Option<u64>,
     pub(super) flights: Flights,
+    /// The live allocations.
+    pub(super) lives: BTreeMap<u32, Arc<Live>>,
     last_id: u64,
     last_create: u64,
     last_replay: u64,
@@ -89,6 +93,7 @@ impl Ledger {
             reads,
             arriving,
             flights,
+            lives: BTreeMap::new(),
             last_id,
             last_create,
             last_replay: 0,

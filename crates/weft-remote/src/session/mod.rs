@@ -14,17 +14,20 @@ mod ledger;
 
 use crate::connect::{Opened, Route};
 use crate::lock;
-use crate::objects::{Fault, Object};
+use crate::objects::{Buffer, Fault, Object};
 use crate::peers::{Contact, Peers};
+use crate::pool::Pool;
+use crate::shared::Live;
 use crate::translate::Script;
 use bell::Bell;
 use connection::Connection;
 use ledger::{Ledger, Purpose};
+use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::mpsc::RecvTimeoutError;
-use std::sync::{Arc, Mutex, MutexGuard, TryLockError, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, TryLockError, Weak, mpsc};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 use weft_config::Log;
@@ -51,6 +54,10 @@ pub(crate) struct Session {
     objects: AtomicU32,
     pub(crate) contact: Contact,
     pub(crate) peers: Peers,
+    /// A stock server's pools, by platform.
+    pub(crate) pools: HashMap<u32, Arc<Pool>>,
+    /// The shared allocations, by address.
+    pub(crate) allocations: Mutex<HashMap<usize, Weak<Buffer>>>,
 }
 
 struct Shared {
@@ -66,7 +73,12 @@ struct Shared {
 }
 
 impl Session {
-    pub(crate) fn start(opened: Opened, route: Route, log: Log) -> io::Result<Arc<Self>> {
+    pub(crate) fn start(
+        opened: Opened,
+        pools: HashMap<u32, Arc<Pool>>,
+        route: Route,
+        log: Log,
+    ) -> io::Result<Arc<Self>> {
         let (dialect, contact) = (opened.dialect, route.contact(&opened.welcome));
         let version = opened.version();
         let ledger =
@@ -92,6 +104,8 @@ impl Session {
             objects: AtomicU32::new(1),
             contact,
             peers: Peers::default(),
+            pools,
+            allocations: Mutex::default(),
         }))
     }
 
@@ -109,6 +123,17 @@ impl Session {
 
     pub(crate) fn is_alive(&self) -> bool {
         lock(&self.shared.ledger).end.is_none()
+    }
+
+    /// Says where the server's changes to an allocation go, if anywhere.
+    pub(crate) fn set_live(&self, id: u32, live: Option<Arc<Live>>) {
+        let lives = &mut lock(&self.shared.ledger).lives;
+        lives.remove(&id);
+        lives.extend(live.map(|live| (id, live)));
+    }
+
+    pub(crate) fn lives(&self) -> Vec<(u32, Arc<Live>)> {
+        lock(&self.shared.ledger).lives.iter().map(|(id, live)| (*id, live.clone())).collect()
     }
 
     /// An id that no object has had.

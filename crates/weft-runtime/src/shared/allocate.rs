@@ -4,8 +4,10 @@ use super::Allocation;
 use super::views::Views;
 use crate::memory::flags::ACCESS;
 use crate::{BASE_ALIGNMENT, Context, Error, Event, Result, ensure, lock};
+use std::ptr::NonNull;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use weft_device::{Region, Sharing};
+use weft_device::{Region, Sharing, Storage};
 use weft_khronos::*;
 
 const PLACEMENTS: u64 =
@@ -82,8 +84,30 @@ impl Context {
             .filter(|padded| size > 0 && *padded as u64 <= limit)
             .ok_or(Error::new(CL_INVALID_BUFFER_SIZE, "the size is zero or too large"))?;
         let failed = |error| self.report(error);
-        let mut storage = self.devices()[maker].share(padded, sharing).map_err(failed)?;
-        let base = storage.host_address().map_err(failed)?;
+        let storage = self.devices()[maker].share(padded, sharing).map_err(failed)?;
+        self.enter((maker, storage), (sharing, device), flags, [size, padded, align])
+    }
+
+    /// Makes shared virtual memory of the caller's own, for a device that works on the host's.
+    ///
+    /// # Safety
+    ///
+    /// The `size` bytes at `address` must stay valid while any command may use them.
+    pub unsafe fn svm_wrap(&self, device: usize, address: NonNull<u8>, size: usize) -> Result {
+        // SAFETY: the caller's promise.
+        let storage = unsafe { self.devices()[device].wrap(address, size) };
+        let made = (device, storage.map_err(|error| self.report(error))?);
+        self.enter(made, (Sharing::Mapped, None), 0, [size, size, 0]).map(drop)
+    }
+
+    fn enter(
+        &self,
+        (maker, mut storage): (usize, Arc<dyn Storage>),
+        (sharing, device): (Sharing, Option<usize>),
+        flags: u64,
+        [size, padded, align]: [usize; 3],
+    ) -> Result<*mut u8> {
+        let base = storage.host_address().map_err(|error| self.report(error))?;
         if self.devices().len() > 1 {
             let kind = (sharing, device.is_none());
             storage = Views::of(self.devices(), (maker, storage), (base, padded), kind);

@@ -2,7 +2,7 @@
 
 use super::failure::{Failure, Result, ensure};
 use super::lane::{Lane, Work};
-use super::transfers::{Loan, content_size};
+use super::transfers::{Loan, Payload, content_size};
 use super::{Session, kernels, sizes};
 use std::io::Read;
 use std::sync::Arc;
@@ -65,6 +65,10 @@ impl Session {
                 let size = content_size(queue, &waits, content.as_ref(), from, size)? as u64;
                 let cut = Command::Copy(command::Copy { size, ..*copy });
                 Ok(Work::of(self.step(queue.after(waits)?, object, &cut)?))
+            }
+            Command::Collect => {
+                let payload = Payload::Changes(self.shared.lives(), object as u32);
+                Ok(Work { payload, ..Work::of(queue.after(waits)?.marker()?) })
             }
             Command::Migrate(migrate) => self.migrate(lane, waits, object, migrate, data),
             Command::Fetch(fetch) => self.fetch(lane, waits, object, fetch),

@@ -1,6 +1,7 @@
 //! What clients are told of a device.
 
 use super::failure::Result;
+use super::shared::POOL;
 use super::{Session, built_ins};
 use weft_device::{DeviceInfo, DeviceKind};
 use weft_khronos::*;
@@ -24,8 +25,15 @@ const IMAGE_TYPES: [cl_mem_object_type; 5] = [
 impl Session {
     /// The whole record. A single query is for something that the record lacks, so it is unknown.
     pub(super) fn describe(&self, request: &Request, query: u32) -> Result<Answer> {
-        let info = self.context.devices()[self.device(request.platform, request.device)?].info();
-        let device = if query == 0 { record(info, self.memory_limit) } else { Device::default() };
+        let index = self.device(request.platform, request.device)?;
+        let mut device = record(self.context.devices()[index].info(), self.memory_limit);
+        if self.shares_with(index) && self.replies.main.version >= 2 {
+            device.extensions += " cl_intel_unified_shared_memory";
+        }
+        if self.shares_with(index) && self.shared.pool > 0 {
+            device.numbers.shared_pool = [POOL as u64, self.shared.pool as u64];
+        }
+        let device = if query == 0 { device } else { Device::default() };
         Ok(Answer::Device(Box::new(device)))
     }
 }

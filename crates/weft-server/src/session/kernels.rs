@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use weft_kernel::signature::ParamKind;
 use weft_khronos::*;
 use weft_runtime::{Argument, Enqueue, Event, Kernel, Shape, lock};
-use weft_wire::command::{Arguments, Launch};
+use weft_wire::command::{Arguments, Launch, Slot};
 use weft_wire::request;
 
 /// A kernel object, with the arguments that were last sent for each device.
@@ -60,15 +60,17 @@ impl Session {
             return Ok(kernel);
         };
         let (params, mut values) = (&kernel.info().params, &values[..]);
-        let counted = slots.len() == params.len();
+        let reaches = slots.len() == params.len() + 1 && slots[params.len()] == Slot::INDIRECT;
+        kernel.allow_indirect(CL_KERNEL_EXEC_INFO_SVM_PTRS, reaches || self.shared.pool > 0);
+        let counted = reaches || slots.len() == params.len();
         ensure(counted, CL_INVALID_KERNEL_ARGS, "the kernel has another number of parameters")?;
         for ((index, param), slot) in (0..).zip(params).zip(slots) {
-            ensure(!slot.shared, CL_INVALID_ARG_VALUE, "the server has no shared virtual memory")?;
             let table = match param.kind {
                 ParamKind::Image(..) => &self.images,
                 _ => &self.buffers,
             };
             match (param.kind, slot.value as usize) {
+                (_, address) if slot.shared => kernel.set(index, Argument::Unified(address))?,
                 (ParamKind::Value { .. }, size) => {
                     let missing = || Failure::new(CL_INVALID_KERNEL_ARGS, "a value is missing");
                     let value = values.split_off(..size).ok_or_else(missing)?;

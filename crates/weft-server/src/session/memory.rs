@@ -18,6 +18,7 @@ impl Session {
     pub(super) fn buffer(&self, buffer: &request::Buffer) -> Result<Arc<Memory>> {
         let (flags, [origin, size]) = (access(buffer.flags), sizes([buffer.origin, buffer.size]));
         match buffer.parent {
+            0 if let Some(pooled) = self.pooled(buffer.host_address, size, flags) => pooled,
             0 => self.charge(Memory::buffer(&self.context, flags, size, None)?),
             parent => Ok(self.buffers.get(parent)?.sub_buffer(0, origin, size)?),
         }
@@ -45,7 +46,7 @@ impl Session {
     }
 
     /// Counts an object against the session's limit for as long as it lives.
-    fn charge(&self, object: Arc<Memory>) -> Result<Arc<Memory>> {
+    pub(super) fn charge(&self, object: Arc<Memory>) -> Result<Arc<Memory>> {
         let (size, allocated) = (object.size() as u64, self.allocated.clone());
         let total = allocated.fetch_add(size, Relaxed) + size;
         object.on_drop(move || {

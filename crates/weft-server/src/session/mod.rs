@@ -11,6 +11,7 @@ mod memory;
 mod peers;
 mod programs;
 mod replies;
+mod shared;
 mod table;
 mod transfers;
 
@@ -54,6 +55,7 @@ pub(crate) struct Session {
     /// Each device's ready-made queue.
     default_queues: Mutex<HashMap<usize, Arc<Lane>>>,
     peers: peers::Peers,
+    shared: shared::Shared,
 }
 
 impl Session {
@@ -61,7 +63,7 @@ impl Session {
         devices: Vec<Arc<dyn Device>>,
         builder: Arc<Builder>,
         replies: Arc<Replies>,
-        memory_limit: u64,
+        [memory_limit, pool]: [u64; 2],
         dial: Dial,
     ) -> Arc<Self> {
         let told = replies.clone();
@@ -82,6 +84,7 @@ impl Session {
             queues: Table::new(CL_INVALID_COMMAND_QUEUE, "queue"),
             default_queues: Mutex::default(),
             peers: peers::Peers::new(dial),
+            shared: shared::Shared::new(pool as usize),
         })
     }
 
@@ -96,6 +99,7 @@ impl Session {
                 let counts = vec![self.context.devices().len() as u32];
                 self.replies.answer(request, Ok(Answer::Platforms(counts)));
             }
+            Body::Share(share) => self.replies.answer(request, self.share(request, *share)),
             Body::DeviceInfo(query) => self.replies.answer(request, self.describe(request, *query)),
             _ => self.replies.answer(request, self.manage(request).map(|()| Answer::Done)),
         }
@@ -106,7 +110,11 @@ impl Session {
     fn manage(self: &Arc<Self>, request: &Request) -> Result {
         let (id, awaited) = (request.object, self.replies.is_awaited(request));
         match &request.body {
-            Body::CreateBuffer(buffer) => self.buffers.insert(id, self.buffer(buffer), awaited),
+            Body::CreateBuffer(buffer) => {
+                self.note_pooled(buffer.host_address, id);
+                self.buffers.insert(id, self.buffer(buffer), awaited)
+            }
+            Body::Patch(patch) => self.patch(id, patch),
             Body::CreateImage(image) => self.images.insert(id, self.image(image), awaited),
             Body::CreateSampler(sampler) => {
                 self.samplers.insert(id, self.sampler(sampler), awaited)
@@ -116,7 +124,7 @@ impl Session {
             Body::CreateRecording(recording) => {
                 self.recordings.insert(id, self.record(request, recording).map(Arc::new), awaited)
             }
-            Body::FreeBuffer(_) => self.buffers.remove(id),
+            Body::FreeBuffer(free) => self.free_buffer(id, free.shared),
             Body::FreeImage => self.images.remove(id),
             Body::FreeSampler => self.samplers.remove(id),
             Body::FreeKernel(_) => self.kernels.remove(id),

@@ -72,6 +72,8 @@ impl Session {
         logs: &mut [String],
     ) -> Result<(Program, Built)> {
         ensure(!build.targets.is_empty(), CL_INVALID_VALUE, "the build has no device")?;
+        let why = "the client could not map its shared memory at the server's address";
+        ensure(build.shared_offset == 0 || self.shared.pool == 0, CL_BUILD_PROGRAM_FAILURE, why)?;
         let devices = build.targets.iter().map(|[platform, index]| self.device(*platform, *index));
         let devices = devices.collect::<Result<Vec<_>>>()?;
         let (program, outcome) = self.translate(build, inputs, &devices)?;

@@ -176,6 +176,12 @@ impl Replies {
         };
         lock(&self.events).open.remove(&event);
         reply.times = times(&work);
+        if let Payload::Changes(lives, id) = &work.payload {
+            let ended = work.event.time(CL_PROFILING_COMMAND_END).unwrap_or(u64::MAX);
+            lives.collect(*id, ended, |answer| {
+                self.main.push(&Reply { answer, ..Reply::default() }, None)
+            });
+        }
         if let Payload::Parts(area, lane) = &work.payload {
             (reply.answer, reply.header.clock[3]) =
                 (Answer::Data(area.host_bytes as u64), wall_clock());

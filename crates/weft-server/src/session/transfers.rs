@@ -5,6 +5,7 @@ use super::boxes::Area;
 use super::commands::Waits;
 use super::failure::{Result, ensure};
 use super::lane::{Lane, Work};
+use super::shared::Lives;
 use super::{Session, sizes};
 use crate::channel::Channel;
 use std::io::Read;
@@ -32,13 +33,15 @@ pub(super) enum Payload {
     Mapped(Arc<Mapping>),
     /// It is read as it is sent.
     Parts(Box<Area>, Arc<Lane>),
+    /// The changes to the live allocation with this id, or to all.
+    Changes(Arc<Lives>, u32),
 }
 
 impl Payload {
     /// The data of a read that has ended.
     pub(super) fn answer(&self) -> Option<Lent> {
         match self {
-            Self::None | Self::Written(_) | Self::Parts(..) => None,
+            Self::None | Self::Written(_) | Self::Parts(..) | Self::Changes(..) => None,
             Self::Read(staged) => Some(staged.0.clone()),
             Self::Mapped(mapping) => Some(mapping.clone()),
         }
@@ -109,21 +112,19 @@ impl Session {
         data: &mut dyn Read,
     ) -> Result<Work> {
         match command {
-            Command::Read(read) if !read.shared => {
-                let (buffer, [offset, size]) =
-                    (&self.buffers.get(object)?, sizes([read.offset, read.size]));
+            Command::Read(read) => {
+                let buffer =
+                    &self.target(object, read.shared, read.offset.saturating_add(read.size))?;
+                let [offset, size] = sizes([read.offset, read.size]);
                 let content = self.size_buffer(read.size_buffer)?;
                 let size = content_size(&lane.queue, &waits, content.as_ref(), offset, size)?;
                 self.read(lane, waits, Span { buffer, offset, size })
             }
-            Command::Write(write) if !write.shared => {
+            Command::Write(write) => {
+                let buffer =
+                    &self.target(object, write.shared, write.offset.saturating_add(write.size))?;
                 let [offset, size] = sizes([write.offset, write.size]);
-                self.write(
-                    lane,
-                    waits,
-                    Span { buffer: &self.buffers.get(object)?, offset, size },
-                    data,
-                )
+                self.write(lane, waits, Span { buffer, offset, size }, data)
             }
             _ => self.transfer_box((lane, waits), (object, command), data, self.replies.is_stock()),
         }

@@ -71,6 +71,7 @@ impl Supervisor {
             hold: options.hold,
             timeout: options.timeout,
             memory: options.memory.unwrap_or(machine.totalram * u64::from(machine.mem_unit) / 2),
+            pool: options.pocl_svm.unwrap_or(0),
             drivers: options.drivers.clone(),
             access: (!options.unconfined).then(|| self.access(cache)).transpose()?,
         };

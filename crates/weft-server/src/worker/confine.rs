@@ -99,7 +99,10 @@ const FRUITLESS: &[(c_long, &[Test])] = &[
 pub(super) fn apply(terms: &Terms) -> io::Result<()> {
     rustix::process::setsid()?;
     let threads = std::thread::available_parallelism()?.get() as u64;
-    limit(Resource::Data, terms.memory.saturating_add(HEADROOM + threads * PER_THREAD))?;
+    limit(
+        Resource::Data,
+        terms.memory.saturating_add(terms.pool).saturating_add(HEADROOM + threads * PER_THREAD),
+    )?;
     limit(Resource::Core, 0)?;
     let Some(access) = &terms.access else { return Ok(()) };
     let none = CapabilitySet::empty();

@@ -66,7 +66,14 @@ fn run() -> io::Result<()> {
     let replies = Arc::new(Replies::new(main.clone(), printer, terms.hold));
     let (dialled, links) = channel();
     let dial = dialler(control.clone(), links, hello.peer_id, &terms);
-    let session = Session::new(devices, builder, replies, terms.memory, dial);
+    let session = Session::new(
+        devices,
+        builder,
+        replies,
+        [terms.memory, if version == 0 { terms.pool } else { 0 }],
+        dial,
+    );
+    session.open_pool()?;
     let worker = Worker { session, terms, credentials, peer_id: hello.peer_id };
     worker.welcome(&main, &first, hello, socket.into())?;
     worker.serve(main.clone());

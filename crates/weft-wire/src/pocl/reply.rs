@@ -63,7 +63,9 @@ pub(crate) fn encode(reply: &Reply, dialect: Dialect, out: &mut Vec<u8>) -> Resu
                 (common.object, common.times) = (MARK, [version.into(), received, *linger_ms, 0]);
             }
         }
-        Answer::Print(_) | Answer::Ack(_) => return Err(WEFT_ONLY),
+        Answer::Address(_) | Answer::Patch(..) | Answer::Print(_) | Answer::Ack(_) => {
+            return Err(WEFT_ONLY);
+        }
     }
     common.size += (out.len() - start - size) as u64;
     let header = &mut out[start..start + size];

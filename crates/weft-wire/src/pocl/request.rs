@@ -63,7 +63,11 @@ macro_rules! bodies {
                 })*
                 Body::Build(build) => program::kind(&build.input),
                 Body::CreateRecording(_) => 25,
-                Body::Ack(_) | Body::Leaving | Body::Enqueue(Command::FillRect(..) | Command::Fetch(_)) => {
+                Body::Ack(_)
+                | Body::Leaving
+                | Body::Share(_)
+                | Body::Patch(_)
+                | Body::Enqueue(Command::FillRect(..) | Command::Fetch(_) | Command::Collect) => {
                     return Err(WEFT_ONLY);
                 }
             };
