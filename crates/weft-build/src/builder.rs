@@ -9,6 +9,7 @@ use std::fs;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use weft_config::{Config, Log};
+use weft_kernel::calls::Registered;
 use weft_kernel::protocol::{Bitcode, Built, FileUse, Found, Goal, Reply, Request, Source};
 use weft_kernel::variant::{CpuCode, Variant};
 
@@ -66,6 +67,12 @@ impl Builder {
     pub fn link(&self, inputs: Vec<Bitcode>, goal: Goal) -> Result<Built, Failure> {
         let slot = self.slot(&("link", &inputs, goal));
         self.build(slot, &Request::Link { inputs, goal })
+    }
+
+    /// Ties an executable's undefined functions to the services and to `functions`.
+    pub fn bind(&self, program: &Bitcode, functions: Vec<Registered>) -> Result<Built, Failure> {
+        let slot = self.slot(&("bind", program, &functions));
+        self.build(slot, &Request::Bind { program: program.clone(), functions })
     }
 
     /// Generates the code of one variant of a kernel.

@@ -27,6 +27,8 @@ const FAMILIES: &[(&str, &str, &[&[&str]])] = &[
     ("atomic", ONCE, &[ATOMIC_INTEGERS, FLOAT]),
     ("atomic_c11", ONCE, &[ATOMIC_INTEGERS, REALS, HALF]),
     ("fence", ONCE, &[FLOAT]),
+    ("string", ONCE, &[FLOAT]),
+    ("gpu/calls", ONCE, &[FLOAT]),
     ("math/exact", EACH_WIDTH, &[REALS]),
     ("math/exp", ONCE, &[REALS]),
     ("math/log", ONCE, &[REALS]),

@@ -21,6 +21,7 @@
 
 mod driver;
 mod error;
+mod host;
 mod memory;
 mod object;
 mod platform;
@@ -30,6 +31,7 @@ mod queue;
 pub use bytemuck::Pod;
 pub use driver::{SYSTEM_VENDORS, libraries};
 pub use error::{Error, Result, check};
+pub use host::HostValue;
 pub use memory::{Mem, Sampler};
 pub use object::{Api, Info, Object, query};
 pub use platform::{Context, Device, Platform};

@@ -23,7 +23,7 @@ object!(
 );
 shared!(Program);
 
-fn c_string(text: &str) -> CString {
+pub(crate) fn c_string(text: &str) -> CString {
     CString::new(text).expect("names and options hold no NUL")
 }
 

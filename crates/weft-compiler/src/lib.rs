@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod analysis;
+mod calls;
 mod checkpoint;
 mod cpu;
 mod emit;
@@ -26,6 +27,7 @@ pub fn answer(request: Request) -> Reply {
         }
         Request::Spirv { module, goal } => front::read_spirv(&module, goal),
         Request::Link { inputs, goal } => front::link(&inputs, goal),
+        Request::Bind { program, functions } => front::bind(&program, &functions),
         Request::Cpu { program, variant } => cpu::generate(&program, &variant),
     });
     reply.unwrap_or_else(Reply::Failed)

@@ -1,6 +1,6 @@
 //! Reduces a program to one kernel, links the built-ins that it calls, and retargets it.
 
-use crate::unset;
+use crate::{calls, unset};
 use weft_builtins::Chunk;
 use weft_llvm::{Function, Machine, Module, Place};
 
@@ -22,6 +22,7 @@ pub fn isolate(machine: &Machine, module: &Module, kernel: Function) {
         unset::clear(function);
         function.remove_attribute(Place::Function, "noinline");
     }
+    calls::lower_printf(module);
 }
 
 /// Adds the built-ins, renumbers the address spaces as [`Module::retype`] does, and gives the

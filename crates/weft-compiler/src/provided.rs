@@ -50,6 +50,8 @@ pub enum Provided {
     WorkDim,
     Barrier,
     Printf,
+    /// [`weft_kernel::calls::PRIMITIVE`]
+    HostCall,
     /// Makes a sampler from its bits.
     SamplerFromBits,
     SamplerBits,
@@ -91,6 +93,7 @@ impl Provided {
             "get_work_dim" => Self::WorkDim,
             "barrier" | "work_group_barrier" => Self::Barrier,
             "printf" => Self::Printf,
+            weft_kernel::calls::PRIMITIVE => Self::HostCall,
             "__translate_sampler_initializer" => Self::SamplerFromBits,
             "__weft_sampler" => Self::SamplerBits,
             "__weft_image" => Self::ImageDescriptor,

@@ -5,7 +5,6 @@ mod launch;
 mod machine;
 mod memory;
 mod pool;
-mod printf;
 mod stream;
 mod transfer;
 
@@ -53,6 +52,10 @@ impl Device for Cpu {
 
     unsafe fn wrap(&self, address: NonNull<u8>, _: usize) -> Result<Arc<dyn Storage>, DeviceError> {
         Ok(Arc::new(memory::Wrapped(address)))
+    }
+
+    fn calls_host(&self) -> bool {
+        true
     }
 
     fn load(&self, program: &Arc<Built>) -> Result<Vec<Arc<dyn Kernel>>, DeviceError> {

@@ -1,6 +1,6 @@
 //! The machine, as the device describes it.
 
-use crate::{formats, printf};
+use crate::formats;
 use std::num::NonZeroUsize;
 use weft_build::host::processor_field;
 use weft_config::Config;
@@ -43,7 +43,7 @@ pub(crate) fn describe(threads: usize) -> DeviceInfo {
         cache_line: 64,
         local_memory: 1 << 20,
         constant_memory: (memory / 2).min(64 << 20),
-        printf_buffer: printf::MAX_CALL_BYTES,
+        printf_buffer: weft_calls::MAX_PRINT_BYTES,
         max_group_items: MAX_GROUP_ITEMS,
         max_group_extent: [MAX_GROUP_ITEMS; 3],
         preferred_multiple: PREFERRED_MULTIPLE,

@@ -119,6 +119,8 @@ pub struct Launch {
     pub values: Vec<u8>,
     /// Whether the kernel may follow stored pointers into memory that `args` do not name.
     pub indirect: bool,
+    /// What its host calls reach, if it makes any besides `printf`.
+    pub link: Option<weft_calls::Link>,
 }
 
 /// One kernel argument.

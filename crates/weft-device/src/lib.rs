@@ -88,6 +88,11 @@ pub trait Device: Send + Sync {
         self.load(program)
     }
 
+    /// Whether its kernels can call the host. If not, it is given none that does.
+    fn calls_host(&self) -> bool {
+        false
+    }
+
     /// Whether another device's storage may be the source of a [`Command::Copy`] of one row to
     /// this device's, at the same offset. If not, the bytes pass through the host.
     fn reaches(&self, _storage: &dyn Storage) -> bool {

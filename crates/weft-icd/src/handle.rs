@@ -21,6 +21,9 @@ pub trait Kind: Send + Sync + Sized + 'static {
     const INVALID: Error;
 
     fn table() -> &'static Table<Self>;
+
+    /// Told that the application has let go of its last reference.
+    fn released(&self) {}
 }
 
 /// Any word that the application passes as a handle.
@@ -133,7 +136,7 @@ impl<T: Kind> Handle<T> {
         let last = if entry.count == 0 { entry.owned.take() } else { None };
         // Dropping the object may run the application's destructor callbacks.
         drop(entry);
-        drop(last);
+        last.inspect(|object| object.released());
         Ok(())
     }
 }

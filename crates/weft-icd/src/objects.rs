@@ -69,6 +69,10 @@ pub enum Origin {
 }
 
 impl Context {
+    fn withdraw(&self) {
+        self.context.withdraw_calls();
+    }
+
     /// Checks that a device is the context's, and gives its place there.
     pub fn check_device(&self, device: DeviceId) -> Result<usize> {
         let place = self.devices.iter().position(|own| *own == device);
@@ -89,7 +93,7 @@ impl Handle<Mem> {
 }
 
 macro_rules! kinds {
-    ($($kind:ident: $invalid:ident $(, $retain:ident, $release:ident)?;)*) => {$(
+    ($($kind:ident: $invalid:ident $(, $retain:ident, $release:ident)? $(=> $released:expr)?;)*) => {$(
         impl Kind for $kind {
             const INVALID: Error = Error::new($invalid, "the handle is not valid");
 
@@ -97,6 +101,10 @@ macro_rules! kinds {
                 static TABLE: Table<$kind> = Table::new();
                 &TABLE
             }
+
+            $(fn released(&self) {
+                $released(self)
+            })?
         }
 
         $(calls! {
@@ -112,7 +120,7 @@ macro_rules! kinds {
 }
 
 kinds! {
-    Context: CL_INVALID_CONTEXT, clRetainContext, clReleaseContext;
+    Context: CL_INVALID_CONTEXT, clRetainContext, clReleaseContext => Context::withdraw;
     Queue: CL_INVALID_COMMAND_QUEUE, clRetainCommandQueue, clReleaseCommandQueue;
     Mem: CL_INVALID_MEM_OBJECT, clRetainMemObject, clReleaseMemObject;
     Sampler: CL_INVALID_SAMPLER, clRetainSampler, clReleaseSampler;

@@ -2,7 +2,7 @@
 
 use crate::image::ImageFormat;
 use crate::signature::{Param, ParamKind};
-use std::ffi::{c_char, c_void};
+use std::ffi::c_void;
 
 /// The alignment of the argument block, of local and private memory and of each `local`
 /// argument: the size of a `double16`.
@@ -23,7 +23,7 @@ pub const MAX_GROUP_ITEMS: u32 = 4096;
 /// `args` follows [`ArgLayout`]. `local` holds the kernel's own `local_bytes` first and its
 /// `local` arguments after them. `private` has the `private_bytes` of the generated code. Both
 /// belong to the calling thread until it returns, and neither needs to be cleared.
-pub type Entry = unsafe extern "C" fn(
+pub type Entry = unsafe extern "C-unwind" fn(
     args: *const u8,
     launch: *const Launch,
     span: *const Span,
@@ -31,15 +31,9 @@ pub type Entry = unsafe extern "C" fn(
     private: *mut u8,
 );
 
-/// Prints `format` with the `count` words at `words`, and returns what `printf` returns.
-///
-/// Each argument is a [`PrintfTag`] followed by one word for each of its components.
-pub type Printf = unsafe extern "C" fn(
-    sink: *const c_void,
-    format: *const c_char,
-    words: *const u64,
-    count: u32,
-) -> i32;
+/// Posts the host call at `words`, whose head is in place. Given null, it makes the calls that have
+/// been posted and puts each one's result in place of its head; if they fail, it unwinds.
+pub type CallHost = unsafe extern "C-unwind" fn(caller: *const c_void, words: *mut u64);
 
 /// What is the same for every work-item in one part of a launch.
 #[repr(C)]
@@ -59,10 +53,10 @@ pub struct Launch {
     pub dims: u64,
     /// The bytes of local memory that a group uses.
     pub local_bytes: u64,
-    /// What `printf` calls.
-    pub printf: Printf,
-    /// The first argument of `printf`.
-    pub sink: *const c_void,
+    /// How `printf` and host calls are made.
+    pub call_host: CallHost,
+    /// Its first argument, which belongs to the calling thread.
+    pub caller: *const c_void,
 }
 
 /// A box of work-items that is not empty, counted from zero whatever the global offset.
@@ -124,45 +118,5 @@ impl ArgLayout {
             layout.size = offset + size;
         }
         layout
-    }
-}
-
-/// The word ahead of each `printf` argument.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct PrintfTag {
-    /// What each component's word holds.
-    pub class: PrintfClass,
-    /// The size of a component in the kernel, in bytes.
-    pub bytes: u8,
-    /// The number of components: 1 for a scalar.
-    pub components: u8,
-}
-
-/// What the word of a `printf` component holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PrintfClass {
-    /// An integer, extended with zeros.
-    Integer = 0,
-    /// The bits of a `double`, whatever the precision in the kernel.
-    Float = 1,
-    /// An address.
-    Pointer = 2,
-}
-
-impl PrintfTag {
-    /// The tag as a word.
-    pub fn pack(self) -> u64 {
-        self.class as u64 | u64::from(self.bytes) << 8 | u64::from(self.components) << 16
-    }
-
-    /// The tag that a word holds.
-    pub fn unpack(word: u64) -> Self {
-        let [class, bytes, components, ..] = word.to_le_bytes();
-        let class = match class {
-            0 => PrintfClass::Integer,
-            1 => PrintfClass::Float,
-            _ => PrintfClass::Pointer,
-        };
-        Self { class, bytes, components }
     }
 }

@@ -2,6 +2,7 @@
 //! conventions. Everything here is plain data, and nothing here links LLVM.
 
 pub mod abi;
+pub mod calls;
 pub mod frame;
 pub mod image;
 pub mod language;

@@ -4,6 +4,7 @@
 //! frame on standard output. It exits when its input ends. Both ends come from one build, so
 //! these layouts are free to change; nothing here is a stored format.
 
+use crate::calls::Registered;
 use crate::options::CompileOptions;
 use crate::signature::KernelInfo;
 use crate::variant::{CpuCode, Variant};
@@ -43,7 +44,7 @@ pub struct Source {
 pub enum Goal {
     /// A compiled object or a library: symbols may be undefined, and no kernels are listed.
     Linkable,
-    /// An executable: every symbol is defined and every kernel is listed.
+    /// An executable: every symbol is defined or left to the host, and every kernel is listed.
     Executable,
 }
 
@@ -73,6 +74,14 @@ pub enum Request {
         inputs: Vec<Bitcode>,
         /// What to make of them.
         goal: Goal,
+    },
+    /// Ties an executable's undefined functions to the host's. The answer is [`Reply::Built`] or
+    /// [`Reply::Failed`].
+    Bind {
+        /// An executable's IR.
+        program: Bitcode,
+        /// The registered functions, in their order.
+        functions: Vec<Registered>,
     },
     /// Generates code for this machine's CPU. The answer is [`Reply::Cpu`] or [`Reply::Failed`].
     Cpu {

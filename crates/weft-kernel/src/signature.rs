@@ -1,5 +1,6 @@
 //! What a kernel takes and what it needs in order to run.
 
+use crate::calls::HostUse;
 use crate::image::ImageKind;
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +36,8 @@ pub struct KernelInfo {
     pub group_use: GroupUse,
     /// Whether the kernel can call `printf`.
     pub prints: bool,
+    /// What else it needs of the host while it runs.
+    pub host_use: HostUse,
 }
 
 /// A program-scope variable's place in the buffer that holds them all.

@@ -58,6 +58,10 @@ impl Function {
         ffi!(LLVMGetIntrinsicID(self.0.0)) != 0
     }
 
+    pub fn is_variadic(self) -> bool {
+        ffi!(LLVMIsFunctionVarArg(self.0.value_type().0)) != 0
+    }
+
     pub fn is_kernel(self) -> bool {
         ffi!(LLVMGetFunctionCallConv(self.0.0)) == LLVMCallConv::LLVMSPIRKERNELCallConv as u32
     }

@@ -1,6 +1,7 @@
 //! Contexts.
 
 use crate::callbacks::Destructors;
+use crate::calls::Calls;
 use crate::shared::SharedMemory;
 use crate::{Error, Result, ensure, lock};
 use std::sync::{Arc, Mutex};
@@ -20,6 +21,7 @@ pub struct Context {
     log: Log,
     notify: Option<Notify>,
     pub(crate) shared: SharedMemory,
+    pub(crate) calls: Calls,
     destructors: Destructors,
 }
 
@@ -40,8 +42,9 @@ impl Context {
         let (shared, destructors, planning) = Default::default();
         let movers = Mutex::new(vec![None; all.len()]);
         let home = all.iter().position(|device| device.info().host_memory);
+        let calls = Calls::new(all.len());
         let devices = Arc::new(Devices { all, home });
-        Arc::new(Self { devices, movers, planning, log, notify, shared, destructors })
+        Arc::new(Self { devices, movers, planning, log, notify, shared, calls, destructors })
     }
 
     /// The context's first device.

@@ -135,6 +135,7 @@ impl Event {
             return fail(CL_INVALID_VALUE, "there are no events to wait for");
         };
         events.iter().try_for_each(|event| first.context().admit(event.context()))?;
+        crate::calls::check_may_block()?;
         events.iter().for_each(Self::wait);
         let failures = events.iter().filter(|event| event.poll() < 0).count();
         if failures == 0 { Ok(()) } else { Err(Error::from(&DeviceError::WaitFailed)) }

@@ -5,6 +5,7 @@ use crate::program::Executable;
 use crate::{Context, Error, Memory, Queue, Result, Sampler, Shape, ensure, fail, lock};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, Weak};
+use weft_calls::Host;
 use weft_device::{Arg, Command, Launch, Sharing};
 use weft_kernel::image;
 use weft_kernel::signature::{ImageAccess, KernelInfo, Param, ParamKind};
@@ -18,6 +19,8 @@ pub struct Kernel {
     /// Where each value parameter lies in [`Arguments::values`].
     ranges: Vec<Range<usize>>,
     arguments: Mutex<Arguments>,
+    /// Where its host calls go, if not to the context's own functions.
+    host: Option<Arc<dyn Host>>,
     context: Arc<Context>,
 }
 
@@ -73,7 +76,12 @@ impl Kernel {
         let ranges: Vec<_> = executable.built.kernels[index].params.iter().map(place).collect();
         let slots = vec![Slot::Unset; ranges.len()];
         let arguments = Mutex::new(Arguments { slots, values: vec![0; end], indirect: Vec::new() });
-        Self { builds, ranges, arguments, context }
+        Self { builds, ranges, arguments, host: None, context }
+    }
+
+    /// Sends the host calls of this kernel and of its clones to `host`.
+    pub fn calling(self, host: Arc<dyn Host>) -> Self {
+        Self { host: Some(host), ..self }
     }
 
     pub(crate) fn context(&self) -> &Context {
@@ -265,6 +273,7 @@ impl Kernel {
                 range,
                 local_chosen: shape.local.is_none() && info.required_group.is_none(),
                 args,
+                link: self.context.calls.link(info, queue.device(), self.host.as_ref()),
                 values: arguments.values.clone(),
                 indirect: given || allowed && self.context.shared.is_used(),
             })
@@ -309,7 +318,11 @@ impl Clone for Kernel {
     /// A kernel with the same arguments, which can then be set apart.
     fn clone(&self) -> Self {
         let arguments = Mutex::new(lock(&self.arguments).clone());
-        Self { arguments, ..Self::new(self.context.clone(), self.builds.clone()) }
+        Self {
+            arguments,
+            host: self.host.clone(),
+            ..Self::new(self.context.clone(), self.builds.clone())
+        }
     }
 }
 

@@ -5,6 +5,7 @@
 //! codes are the specification's numbers. The application's code never runs under a lock.
 
 mod callbacks;
+mod calls;
 mod clock;
 mod coherence;
 mod command_buffer;

@@ -126,6 +126,7 @@ impl Queue {
     /// Waits for every command so far. Fails if one failed on the device and the application has
     /// not yet been told.
     pub fn finish(&self) -> Result {
+        crate::calls::check_may_block()?;
         let (gate, open) = {
             let order = lock(&self.order);
             (order.gate.clone(), order.open.clone())

@@ -16,6 +16,7 @@ const LAYERS: &[&[&str]] = &[
     ],
     &["weft-builtins", "weft-cl", "weft-config", "weft-mirror"],
     &["weft-bench", "weft-build", "weft-compiler"],
+    &["weft-calls"],
     &["weft-device"],
     &["weft-cpu", "weft-passthrough", "weft-remote", "weft-runtime"],
     &["weft-icd", "weft-server"],

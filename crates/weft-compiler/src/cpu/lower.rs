@@ -81,7 +81,9 @@ impl Lowering<'_> {
                 barrier::emit(b, self.item);
                 return None;
             }
-            Provided::Printf => printf::lower(b, call, self.item.param(Input::Launch)),
+            Provided::Printf | Provided::HostCall => {
+                calls::lower(b, call, self.item.param(Input::Launch))
+            }
             Provided::SamplerFromBits => {
                 b.cast(Op::IntToPtr, b.resize(first(), 64, false), call.ty())
             }

@@ -1,6 +1,7 @@
 //! From portable IR to a shared object for this machine's CPU.
 
 mod barrier;
+mod calls;
 mod coalesce;
 mod cost;
 mod division;
@@ -14,7 +15,6 @@ mod object;
 mod order;
 mod passes;
 mod plan;
-mod printf;
 mod private;
 mod regions;
 mod saved;

@@ -146,8 +146,9 @@ fn vector_plan(
         }
         estimate = joined;
     }
-    // Reading memory in order gains more than any of the costs that are estimated.
-    if job.variant.vectorise == Vectorise::Auto && !turned {
+    // Reading memory in order, or calling the host a gang at a time, gains more than any of the
+    // costs that are estimated.
+    if job.variant.vectorise == Vectorise::Auto && !turned && job.info.host_use == HostUse::None {
         normalise(job, scalar.function);
         compare(&estimate, cost::of_scalar(scalar.function, job.simd))?;
     }

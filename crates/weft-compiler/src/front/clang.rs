@@ -42,6 +42,7 @@ fn attempt(source: &Source, more: &[&str]) -> Outcome {
         (format!("{FOLDER}<system>/opencl-c-base.h").into(), BASE_HEADER),
         (format!("{FOLDER}<system>/weft-declarations.h").into(), DECLARATIONS),
     ];
+    files.extend(SYSTEM.map(|(name, text)| (format!("{FOLDER}<system>/{name}").into(), text)));
     files.extend(source.headers.iter().map(|header| {
         let folder = if header.name.starts_with(b"/") { "" } else { FOLDER };
         ([folder.as_bytes(), &header.name].concat(), header.text.as_slice())

@@ -52,6 +52,7 @@ pub fn kernel_info(kernel: Function) -> Result<KernelInfo, String> {
         private_bytes,
         group_use,
         prints: calls.contains(&Provided::Printf),
+        host_use: crate::calls::host_use(&reach),
         name,
     })
 }
@@ -78,6 +79,7 @@ fn check_symbols(reach: &Reach) -> Result<(), String> {
         let known = function.is_defined()
             || function.is_intrinsic()
             || Provided::of(function).is_some()
+            || crate::calls::is_import(function)
             || weft_builtins::chunk_defining(&symbol).is_some();
         if !known {
             return Err(format!("calls '{}', which is not defined", source_name(&symbol)));

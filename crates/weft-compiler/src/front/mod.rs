@@ -6,7 +6,9 @@ mod files;
 mod spirv;
 mod variables;
 
+use crate::calls;
 use std::time::SystemTime;
+use weft_kernel::calls::Registered;
 use weft_kernel::protocol::{Bitcode, Built, Goal, Reply, Source};
 use weft_llvm::Module;
 
@@ -19,6 +21,7 @@ pub fn compile(source: &Source, goal: Goal, directory: Option<&[u8]>) -> Result<
     let outcome = clang::run(source);
     let Some(module) = outcome.module else { return Err(outcome.log) };
     for function in module.functions() {
+        calls::check_definition(function).map_err(|error| outcome.log.clone() + &error)?;
         function.value().keep_inline_definition();
     }
     let program = finish(&module, goal, outcome.log)?;
@@ -35,6 +38,14 @@ pub fn link(inputs: &[Bitcode], goal: Goal) -> Result<Reply, String> {
         program.link(module?)?;
     }
     Ok(Reply::Built { program: finish(&program, goal, String::new())?, files: Some(Vec::new()) })
+}
+
+pub fn bind(program: &Bitcode, functions: &[Registered]) -> Result<Reply, String> {
+    let module = Module::parse(&program.0)?;
+    calls::bind(&module, functions)?;
+    kernels(&module).into_iter().try_for_each(calls::check_bound)?;
+    let program = finish(&module, Goal::Executable, String::new())?;
+    Ok(Reply::Built { program, files: Some(Vec::new()) })
 }
 
 fn finish(module: &Module, goal: Goal, log: String) -> Result<Built, String> {

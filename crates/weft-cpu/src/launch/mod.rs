@@ -1,6 +1,7 @@
 //! Running a kernel.
 
 mod arguments;
+mod calls;
 mod code;
 mod grid;
 mod kernel;
@@ -12,12 +13,12 @@ pub(crate) use code::Generator;
 pub(crate) use kernel::Program;
 
 use crate::pool::Pool;
-use crate::printf::{self, Sink};
 use arguments::Arguments;
 use code::Code;
 use grid::Grid;
 use kernel::CpuKernel;
 use std::any::Any;
+use weft_calls::Run;
 use weft_device::{DeviceError, Launch, Outcome, Outline};
 use weft_kernel::abi;
 use weft_kernel::range::Part;
@@ -61,9 +62,11 @@ fn kernel_and_items(launch: &Launch) -> Result<(&CpuKernel, u64), DeviceError> {
 
 /// Whether the kernel's earlier launches say that this one will be over in a moment.
 pub(crate) fn is_quick(launch: &Launch) -> bool {
-    kernel_and_items(launch).is_ok_and(|(kernel, items)| {
-        kernel.cost.is_settled() && kernel.cost.of(items).is_some_and(|cost| cost < Pool::QUICK)
-    })
+    // A handler must not run inside the application's call that enqueues its kernel.
+    launch.link.is_none()
+        && kernel_and_items(launch).is_ok_and(|(kernel, items)| {
+            kernel.cost.is_settled() && kernel.cost.of(items).is_some_and(|cost| cost < Pool::QUICK)
+        })
 }
 
 pub(crate) fn run(pool: &Pool, launch: &Launch) -> Outcome {
@@ -88,15 +91,21 @@ fn run_part(
     let sink = Sink::default();
     let shared = Shared::new(launch, part, arguments.local_bytes, &sink);
     let spent = pool.share(grid.units(), kernel.cost.of(items), &|units| {
+        let caller = host.as_ref().map(Caller::new);
+        let shared = describe(launch, arguments.local_bytes, caller.as_ref());
         scratch::run(arguments.local_bytes, code.about.private_bytes, |local, private| {
-            grid.spans(units, |span| {
+            let run = |span| {
                 // SAFETY: the code was generated for these arguments and this kind of range, the
                 // grid keeps to its granule, and both memories have the sizes that it asked for.
-                unsafe { (code.entry)(arguments.block(), shared.get(), &span, local, private) }
-            });
-        })
+                unsafe { (code.entry)(arguments.block(), &shared, &span, local, private) }
+            };
+            calls::contain(|| grid.spans(units, run));
+        })?;
+        host.as_ref()
+            .and_then(Run::failure)
+            .map_or(Ok(()), |why| Err(DeviceError::Failed(why.into())))
     });
-    sink.flush();
+    host.map_or(Ok(()), |host| host.finish()).map_err(DeviceError::Failed)?;
     kernel.cost.record(items, spent?);
     Ok(())
 }

@@ -68,7 +68,7 @@ impl Arena {
 }
 
 /// The application gets back its own mode, and none of the exception flags that `code` raises.
-fn in_default_mode(code: impl FnOnce()) {
+pub(super) fn in_default_mode(code: impl FnOnce()) {
     let mut theirs = 0u32;
     // SAFETY: both operands are valid, and the mode is the one that Rust assumes.
     unsafe { asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &mut theirs, in(reg) &DEFAULT_MODE) };

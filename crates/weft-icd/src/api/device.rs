@@ -1,5 +1,6 @@
 //! Devices and their properties.
 
+use super::host_call::HOST_CALL_EXTENSION;
 use super::platform::{API_EXTENSIONS, PROFILE, VERSION, with_version};
 use super::prelude::*;
 use super::usm::{USM_EXTENSION, usm_capabilities};
@@ -54,8 +55,13 @@ calls!(
 
 queries!(
     fn clGetDeviceInfo(reply: Reply, device: DeviceId, name: cl_device_info) -> Result {
-        let info = device.get()?.info();
-        if let Some(value) = uint(info, name).or_else(|| boolean(info, name).map(u32::from)) {
+        let (device, info) = device.get().map(|device| (&**device, device.info()))?;
+        if name == CL_DEVICE_EXTENSIONS {
+            reply.text(extensions(device).join(" "))
+        } else if name == CL_DEVICE_EXTENSIONS_WITH_VERSION {
+            reply.list(&with_version(&extensions(device), version(1, 0)))
+        } else if let Some(value) = uint(info, name).or_else(|| boolean(info, name).map(u32::from))
+        {
             reply.value(value)
         } else if let Some(value) = ulong(info, name).or_else(|| usm_capabilities(info, name)) {
             reply.value(value)
@@ -111,6 +117,7 @@ fn extensions(info: &DeviceInfo) -> Vec<&'static str> {
         .chain(images)
         .chain(unified)
         .chain(super::il_extensions(info))
+        .chain(calls)
         .chain(language)
         .collect()
 }
@@ -251,7 +258,6 @@ fn text(info: &DeviceInfo, name: cl_device_info) -> Option<String> {
         CL_DEVICE_VERSION => VERSION,
         // This query names the newest version that is compatible with all before it.
         CL_DEVICE_OPENCL_C_VERSION => "OpenCL C 1.2 Weft",
-        CL_DEVICE_EXTENSIONS => &extensions(info).join(" "),
         CL_DEVICE_IL_VERSION => &super::il_version(info),
         CL_DEVICE_BUILT_IN_KERNELS => "",
         // No version has been passed.

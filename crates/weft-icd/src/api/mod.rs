@@ -5,6 +5,7 @@ mod command_buffer;
 mod context;
 mod device;
 mod event;
+mod host_call;
 mod il;
 mod image;
 mod kernel;

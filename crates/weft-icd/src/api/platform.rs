@@ -76,6 +76,9 @@ pub(crate) extern "C" fn clGetExtensionFunctionAddress(name: In<u8>) -> *const (
         b"clGetKernelSuggestedLocalWorkSizeKHR" => super::clGetKernelSuggestedLocalWorkSizeKHR as _,
         b"clCreateProgramWithILKHR" => super::clCreateProgramWithIL as _,
         b"clGetKernelSubGroupInfoKHR" => super::clGetKernelSubGroupInfo as _,
+        name if name.windows(4).any(|part| part == b"Host") && name.ends_with(b"WEFT") => {
+            super::host_call::host_call_function(name)
+        }
         name if name.ends_with(b"INTEL") => super::usm::usm_function(name),
         name => command_buffer::function(name),
     }

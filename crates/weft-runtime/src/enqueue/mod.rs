@@ -212,6 +212,9 @@ impl<'a> Enqueue<'a> {
             *tape = recordable.then_some(Step { command, touches: self.touches, uses });
             return Ok(self.queue.event(kind, Vec::new()));
         }
+        if self.blocking {
+            crate::calls::check_may_block()?;
+        }
         let event = self.queue.event(kind, uses);
         binding.tie_to(&event);
         self.queue.push(&event, (command, self.touches), self.waits, self.fence, self.blocking)?;

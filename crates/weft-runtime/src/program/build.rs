@@ -126,13 +126,13 @@ impl Build {
     pub(super) fn build(&self, builder: &Builder, options: &[u8]) -> Result {
         let codes = Codes { options: CL_INVALID_BUILD_OPTIONS, failure: CL_BUILD_PROGRAM_FAILURE };
         match &self.origin {
-            Origin::Source(text) => self.run(options, codes, || {
+            Origin::Source(text) => self.run(builder, options, codes, || {
                 self.translate(builder, text, Vec::new(), options, Kind::Executable)
             }),
-            Origin::Il(il) => {
-                self.run(options, codes, || self.read_il(builder, il, options, Kind::Executable))
-            }
-            Origin::Binary(module) => self.run(options, codes, || {
+            Origin::Il(il) => self.run(builder, options, codes, || {
+                self.read_il(builder, il, options, Kind::Executable)
+            }),
+            Origin::Binary(module) => self.run(builder, options, codes, || {
                 options::compile(options).map_err(Refusal::Options)?;
                 join(builder, vec![module.clone()], Kind::Executable)
             }),
@@ -156,13 +156,13 @@ impl Build {
         options: &[u8],
         headers: Vec<Header>,
     ) -> Result {
-        self.run(options, COMPILING, || {
+        self.run(builder, options, COMPILING, || {
             self.translate(builder, text, headers, options, Kind::Object)
         })
     }
 
     pub(super) fn compile_il(&self, builder: &Builder, il: &Il, options: &[u8]) -> Result {
-        self.run(options, COMPILING, || self.read_il(builder, il, options, Kind::Object))
+        self.run(builder, options, COMPILING, || self.read_il(builder, il, options, Kind::Object))
     }
 
     fn read_il(&self, builder: &Builder, il: &Il, flags: &[u8], kind: Kind) -> Step {
@@ -184,14 +184,17 @@ impl Build {
         kind: Kind,
     ) -> Step {
         let options = options::compile(flags).map_err(Refusal::Options)?;
-        let source = Source { text: marks::strip(text), headers, options };
+        let mut source = Source { text: marks::strip(text), headers, options };
         let unit = self.is_foreign().then(|| text::unit(&source)).transpose()?;
+        if !self.context.devices()[self.device].calls_host() {
+            source.options.arguments.insert(0, "-Ucl_weft_host_call".into());
+        }
         Ok((kind, builder.compile(source, kind.goal())?, unit.into_iter().collect()))
     }
 
     pub(super) fn link(&self, builder: &Builder, options: &[u8], modules: Vec<Module>) -> Result {
         let codes = Codes { options: CL_INVALID_LINKER_OPTIONS, failure: CL_LINK_PROGRAM_FAILURE };
-        self.run(options, codes, || {
+        self.run(builder, options, codes, || {
             let library = options::link(options).map_err(Refusal::Options)?.create_library;
             join(builder, modules, if library { Kind::Library } else { Kind::Executable })
         })
@@ -204,9 +207,16 @@ impl Build {
     }
 
     /// Replaces the product with that of `step`, which runs with no lock held.
-    fn run(&self, options: &[u8], codes: Codes, step: impl FnOnce() -> Step) -> Result {
+    fn run(
+        &self,
+        builder: &Builder,
+        options: &[u8],
+        codes: Codes,
+        step: impl FnOnce() -> Step,
+    ) -> Result {
+        crate::calls::check_may_block()?;
         self.begin(options)?;
-        let (product, log, result) = match step().and_then(|made| self.load(made)) {
+        let (product, log, result) = match step().and_then(|made| self.load(builder, made)) {
             Ok((product, log)) => (Some(product), log, Ok(())),
             Err(Refusal::Options(why)) => {
                 self.context.tell(why.log.trim_end());
@@ -243,7 +253,11 @@ impl Build {
         Ok(())
     }
 
-    fn load(&self, (kind, built, units): (Kind, Built, Vec<Unit>)) -> Step<(Product, String)> {
+    fn load(
+        &self,
+        builder: &Builder,
+        (kind, built, units): (Kind, Built, Vec<Unit>),
+    ) -> Step<(Product, String)> {
         let (log, module) = (built.log.clone(), Module { bitcode: built.bitcode.clone(), units });
         if kind != Kind::Executable {
             return Ok((Product { kind, module, variable_bytes: 0, loaded: None }, log));

@@ -45,6 +45,9 @@ impl Context {
     /// Frees unified shared memory once the commands that may touch it have ended, and if
     /// `blocking` waits for that.
     pub fn usm_free(&self, address: usize, blocking: bool) -> Result {
+        if blocking {
+            crate::calls::check_may_block()?;
+        }
         if address != 0 {
             let stray = Error::new(CL_INVALID_VALUE, "the pointer is not that of an allocation");
             let users = self.shared.remove(address, |sharing| sharing != Sharing::Mapped);

@@ -3,6 +3,7 @@
 
 mod api;
 mod builtins;
+mod calls;
 mod kernels;
 mod language;
 mod uneven_groups;

@@ -1,6 +1,6 @@
 //! One conversion of a format: `%[flags][width][.precision][vector][length]conversion`.
 
-use super::MAX_CALL_BYTES;
+use super::MAX_PRINT_BYTES;
 
 /// Length modifiers and their bits. `ll`, `j`, `t` and `z` are C's, which programs use all the same.
 const LENGTHS: [(&[u8], u32); 8] = [
@@ -43,7 +43,7 @@ impl Directive {
         let vector = if skip(rest, b"v") { Some(number(rest)? as usize) } else { None };
         let bits = LENGTHS.iter().find(|(name, _)| skip(rest, name)).map(|&(_, bits)| bits);
         let conversion = *rest.split_off_first()?;
-        let valid = width.max(precision.unwrap_or(0)) <= MAX_CALL_BYTES
+        let valid = width.max(precision.unwrap_or(0)) <= MAX_PRINT_BYTES
             && matches!(vector, None | Some(2 | 3 | 4 | 8 | 16));
         valid.then_some(Self { flags, width, precision, vector, bits, conversion })
     }

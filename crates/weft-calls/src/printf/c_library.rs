@@ -60,9 +60,10 @@ pub(super) unsafe fn append_number(
 }
 
 /// Up to `limit` bytes of the string at an address that a kernel gave, if it leads anywhere.
-pub(super) fn read_string(mut address: usize, limit: usize) -> Option<Vec<u8>> {
+/// A null pointer gives none.
+pub(crate) fn read_string(mut address: usize, limit: usize) -> Option<Vec<u8>> {
     let mut text = Vec::new();
-    while text.len() < limit {
+    while address != 0 && text.len() < limit {
         let wanted = (PAGE - address % PAGE).min(limit - text.len());
         let start = std::ptr::with_exposed_provenance::<u8>(address);
         if !is_readable(start) {
@@ -92,7 +93,7 @@ fn is_readable(address: *const u8) -> bool {
 }
 
 /// Writes through C's stream, so that the text follows what the application has printed there.
-pub(super) fn write_to_stdout(text: &[u8]) {
+pub fn write_to_stdout(text: &[u8]) {
     // SAFETY: the pointer and the length describe `text`, and C's streams lock themselves.
     unsafe {
         libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout);
