@@ -35,7 +35,7 @@ pub type Entry = unsafe extern "C-unwind" fn(
 /// been posted and puts each one's result in place of its head; if they fail, it unwinds.
 pub type CallHost = unsafe extern "C-unwind" fn(caller: *const c_void, words: *mut u64);
 
-/// What is the same for every work-item in one part of a launch.
+/// What is the same for every work-item that one thread runs in one part of a launch.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct Launch {

@@ -1,7 +1,7 @@
 //! Replaces the built-ins that the back end provides, and `local` variables, by an item's inputs.
 
 use super::item::{Input, Item, local_name};
-use super::{Job, barrier, half, printf, sub_group};
+use super::{Job, barrier, calls, half, sub_group};
 use crate::analysis::Across;
 use crate::provided::{Provided, Query, space};
 use std::mem::offset_of;

@@ -7,6 +7,7 @@ use super::order::{self, Order};
 use super::private::{self, Frame};
 use super::{Job, coalesce, lower, passes, waits};
 use crate::analysis::Shapes;
+use weft_kernel::calls::HostUse;
 use weft_kernel::signature::GroupUse;
 use weft_kernel::variant::{Extent, MAX_WIDTH, Vectorise};
 

@@ -16,7 +16,15 @@ const FIXED: &str = "-triple spir64-unknown-unknown -x cl -O2 -disable-llvm-pass
     -ffp-contract=on -fno-builtin -cl-kernel-arg-info -finclude-default-header \
     -fdeclare-opencl-builtins -nostdsysteminc -nobuiltininc -internal-isystem /<weft>/<system> \
     -Wno-error=ignored-pragmas -ferror-limit 50 \
-    -fbracket-depth 2048 -D__OPENCL_VERSION__=300 -I/<weft>";
+    -fbracket-depth 2048 -D__OPENCL_VERSION__=300 -I/<weft> -fmacro-prefix-map=/<weft>/= \
+    -Dcl_weft_host_call=1 -include /<weft>/<system>/cl_weft_host_call.h";
+
+/// The headers that every program can include.
+const SYSTEM: [(&str, &[u8]); 3] = [
+    ("assert.h", include_bytes!("../../include/assert.h")),
+    ("cl_weft_host_call.h", include_bytes!("../../include/cl_weft_host_call.h")),
+    ("hostrpc.h", include_bytes!("../../include/hostrpc.h")),
+];
 
 /// Warnings in the compilers that most kernels were written for, and errors in this clang.
 const LENIENT: [&str; 3] = ["implicit-int", "incompatible-pointer-types", "int-conversion"];
@@ -65,7 +73,7 @@ fn arguments(options: &CompileOptions, more: &[&str]) -> Vec<Vec<u8>> {
     let mut ours: Vec<String> =
         FIXED.split_whitespace().chain(more.iter().copied()).map(String::from).collect();
     ours.push(format!("-cl-std=CL{standard}"));
-    ours.push(format!("-cl-ext=-all,+{}", enabled.join(",+")));
+    ours.push(format!("-cl-ext=-all,+__cl_clang_variadic_functions,+{}", enabled.join(",+")));
     // Clang leaves out those that it does not know, and most before OpenCL C 2.0.
     let is_wanted = |name: &&str| {
         EXTENSIONS.contains(name) || OF_EXTENSIONS.iter().any(|part| name.contains(part))

@@ -14,6 +14,7 @@ pub(crate) use kernel::Program;
 
 use crate::pool::Pool;
 use arguments::Arguments;
+use calls::Caller;
 use code::Code;
 use grid::Grid;
 use kernel::CpuKernel;
@@ -24,29 +25,23 @@ use weft_kernel::abi;
 use weft_kernel::range::Part;
 
 /// What generated code is told about a launch.
-struct Shared(abi::Launch);
-
-// SAFETY: its one pointer is to a `Sink`, which threads can share.
-unsafe impl Sync for Shared {}
-
-impl Shared {
-    fn new(launch: &Launch, part: &Part, local_bytes: u64, sink: &Sink) -> Self {
-        let range = &launch.range;
-        Self(abi::Launch {
-            global: range.global,
-            local: part.local.map(u64::from),
-            enqueued: range.local.map(u64::from),
-            offset: range.offset,
-            groups: range.groups(),
-            dims: range.dims.into(),
-            local_bytes,
-            printf: printf::print,
-            sink: std::ptr::from_ref(sink).cast(),
-        })
-    }
-
-    fn get(&self) -> &abi::Launch {
-        &self.0
+fn describe(
+    launch: &Launch,
+    part: &Part,
+    local_bytes: u64,
+    caller: Option<&Caller>,
+) -> abi::Launch {
+    let range = &launch.range;
+    abi::Launch {
+        global: range.global,
+        local: part.local.map(u64::from),
+        enqueued: range.local.map(u64::from),
+        offset: range.offset,
+        groups: range.groups(),
+        dims: range.dims.into(),
+        local_bytes,
+        call_host: calls::call_host,
+        caller: caller.map_or(std::ptr::null(), std::ptr::from_ref).cast(),
     }
 }
 
@@ -88,11 +83,10 @@ fn run_part(
 ) -> Outcome {
     let items = part.extent().iter().product();
     let grid = Grid::new(part, launch.range.local, &code.about, pool.threads());
-    let sink = Sink::default();
-    let shared = Shared::new(launch, part, arguments.local_bytes, &sink);
+    let host = (kernel.info().prints || launch.link.is_some()).then(|| calls::begin(launch));
     let spent = pool.share(grid.units(), kernel.cost.of(items), &|units| {
         let caller = host.as_ref().map(Caller::new);
-        let shared = describe(launch, arguments.local_bytes, caller.as_ref());
+        let shared = describe(launch, part, arguments.local_bytes, caller.as_ref());
         scratch::run(arguments.local_bytes, code.about.private_bytes, |local, private| {
             let run = |span| {
                 // SAFETY: the code was generated for these arguments and this kind of range, the

@@ -104,7 +104,8 @@ fn has_images(info: &DeviceInfo) -> bool {
     !info.images.formats.is_empty()
 }
 
-fn extensions(info: &DeviceInfo) -> Vec<&'static str> {
+fn extensions(device: &dyn weft_device::Device) -> Vec<&'static str> {
+    let (info, calls) = (device.info(), device.calls_host().then_some(HOST_CALL_EXTENSION));
     let images = has_images(info).then_some("cl_khr_image2d_from_buffer");
     let language = info.language_extensions();
     // A server chooses local sizes itself.
@@ -273,9 +274,6 @@ fn list(reply: Reply, info: &DeviceInfo, name: cl_device_info) -> Result {
         CL_DEVICE_PARENT_DEVICE => reply.value(DeviceId::default()),
         CL_DEVICE_MAX_WORK_ITEM_SIZES => reply.value(info.max_group_extent.map(|n| n as usize)),
         CL_DEVICE_PARTITION_PROPERTIES | CL_DEVICE_PARTITION_TYPE => reply.value(0_isize),
-        CL_DEVICE_EXTENSIONS_WITH_VERSION => {
-            reply.list(&with_version(&extensions(info), version(1, 0)))
-        }
         CL_DEVICE_OPENCL_C_FEATURES => {
             reply.list(&with_version(&info.features().collect::<Vec<_>>(), version(3, 0)))
         }

@@ -262,6 +262,7 @@ impl Build {
         if kind != Kind::Executable {
             return Ok((Product { kind, module, variable_bytes: 0, loaded: None }, log));
         }
+        let built = self.context.bind(builder, self.device, built)?;
         let variable_bytes = variables::bytes(&built);
         let loaded = self.executable_of(built, &module.units);
         let loaded = loaded.map_err(|error| Failure { log: format!("{log}error: {error}\n") })?;
