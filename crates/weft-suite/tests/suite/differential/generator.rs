@@ -75,7 +75,8 @@ pub struct Generator<'a> {
 /// The kernel of `seed`, without the parts `omitted`.
 pub fn case(seed: u64, omitted: &BTreeSet<u32>) -> Case {
     let mut rng = Rng::with_seed(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15));
-    let launch = Launch::draw(&mut rng);
+    let mut launch = Launch::draw(&mut rng);
+    launch.modern = seed % 3 == 1;
     let (portable, layouts) = (seed % 4 != 3, std::array::from_fn(|_| rng.u8(..7)));
     let (helpers, parts) = (Vec::new(), Vec::new());
     let mut generator =
@@ -115,6 +116,15 @@ impl Generator<'_> {
     fn program(&mut self) -> String {
         let cooperates = self.launch.local.is_some() && self.rng.bool();
         let mut definitions: Vec<String> = ALL.iter().flat_map(|ty| ty.support()).collect();
+        let mut head = String::new();
+        if self.launch.modern {
+            // Only a cooperating kernel counts on whole groups.
+            for d in (0..self.launch.dims).filter(|_| !cooperates) {
+                self.launch.global[d] += self.pick(&[0, 0, 1, 3]);
+            }
+            head = self.modern_head();
+            definitions.extend(self.modern_definitions());
+        }
         for number in 0..self.pick(&[0, 0, 1, 2]) {
             let cooperates = cooperates && self.rng.bool();
             let inlining = self.pick(&["", "static ", "__attribute__((noinline)) "]);
@@ -131,7 +141,7 @@ impl Generator<'_> {
         let (declared, passed): (Vec<_>, Vec<_>) =
             params().into_iter().map(|(ty, name)| (ty + &name, name)).unzip();
         let text = format!(
-            "// {:?}\n{}#define PARAMS {}\n#define ARGS {}\n{RECORD}{}",
+            "// {:?}\n{head}{}#define PARAMS {}\n#define ARGS {}\n{RECORD}{}",
             self.launch,
             if self.portable { "#pragma OPENCL FP_CONTRACT OFF\n" } else { "" },
             declared.join(", "),
@@ -147,7 +157,8 @@ impl Generator<'_> {
             let size = LOCAL_SLOTS * self.launch.group_items();
             let declared = format!("local uint shared[{size}];\n");
             start += self.pick(&[&declared, "local uint *shared = scratch;\n"]);
-            start += "local uint counts[4];\n";
+            let spare = if self.launch.modern { self.launch.group_items() } else { 0 };
+            start += &format!("local uint counts[{}];\n", 4 + spare);
         } else {
             start += "local uint *shared = 0, *counts = 0;\n";
         }
@@ -160,7 +171,9 @@ impl Generator<'_> {
         text += &self.statements(&scope, 2);
         text += &self.folds(&scope, &text);
         let body = with_used(&declarations, text + "result[id] = h;\n");
-        format!("kernel void test(PARAMS) {{\n{start}{body}}}\n")
+        let lanes = "#ifndef MODEL\n__attribute__((intel_reqd_sub_group_size(LANES)))\n#endif\n";
+        let attribute = if self.launch.modern { lanes } else { "" };
+        format!("{attribute}kernel void test(PARAMS) {{\n{start}{body}}}\n")
     }
 
     /// Perhaps the test with which kernels send surplus work-items home.

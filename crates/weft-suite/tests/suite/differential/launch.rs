@@ -50,6 +50,8 @@ pub struct Launch {
     /// The argument `n`, which is the length of `wide`.
     pub n: usize,
     pub aliased: bool,
+    /// Whether the kernel is in OpenCL C 3.0.
+    pub modern: bool,
     data_seed: u64,
 }
 
@@ -74,7 +76,8 @@ impl Launch {
         let local = (rng.u8(..4) > 0).then_some(local);
         let most = items * [1, 1, 4][rng.usize(..3)];
         let n = rng.usize(1..=most);
-        Self { dims, global, local, offset, n, aliased: rng.u8(..3) == 0, data_seed: rng.u64(..) }
+        let (aliased, data_seed) = (rng.u8(..3) == 0, rng.u64(..));
+        Self { dims, global, local, offset, n, aliased, modern: false, data_seed }
     }
 
     pub fn items(&self) -> usize {
@@ -87,7 +90,12 @@ impl Launch {
 
     /// Runs the kernel `test` of `source`.
     pub fn run(&self, cl: &Setup, source: &str) -> Result<Written> {
-        let kernel = cl.context.build(source, "-w")?.kernel("test")?;
+        let options = match std::env::var("WEFT_VECTORISE").as_deref() {
+            _ if !self.modern => "-w",
+            Ok("always" | "auto") => "-w -cl-std=CL3.0",
+            _ => "-w -cl-std=CL3.0 -DMODEL",
+        };
+        let kernel = cl.context.build(source, options)?.kernel("test")?;
         let mut rng = Rng::with_seed(self.data_seed);
         let (items, owned) = (self.items(), self.items() * SLOTS);
         let mut order: Vec<i32> = (0..items as i32).collect();

@@ -9,6 +9,7 @@ mod generator;
 mod index;
 mod judge;
 mod launch;
+mod modern;
 mod statement;
 mod types;
 

@@ -7,6 +7,7 @@ use super::types::{COMMON, Scalar};
 impl Generator<'_> {
     pub fn simple(&mut self, scope: &Scope) -> String {
         let statement = match self.rng.u8(..24) {
+            _ if self.launch.modern && self.one_in(3) => self.modern_statement(scope),
             0..3 => {
                 let ty = self.pick(&COMMON);
                 format!("h = h * 33 + {};", ty.digest(&self.value(scope, ty, 2)))
