@@ -7,7 +7,7 @@ use std::error::Error;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{self, ExitCode};
-use weft_bench::{Benchmark, Session, benchmarks, network_benchmarks};
+use weft_bench::{Benchmark, Session, benchmarks, language_benchmarks, network_benchmarks};
 
 /// The hidden subcommand that holds one device.
 pub const WORKER: &str = "bench-worker";
@@ -34,6 +34,7 @@ pub fn command() -> Command {
             .value_parser(value_parser!(u32).range(1..=10_000))
             .help("How many turns each device has at each benchmark"),
         switch("network").help("Time a server on loopback instead: launches and transfers"),
+        switch("language").help("Time sub-groups, work-group functions and halves instead"),
         switch("json").help("Print JSON instead of a table"),
         switch("list").help("Print the benchmarks' names and run nothing"),
     ])
@@ -71,6 +72,7 @@ fn choose(matches: &ArgMatches) -> Result<Vec<&'static Benchmark>, String> {
     let names: Vec<_> = names.map(|name| name.to_lowercase().replace('-', "_")).collect();
     let all: Vec<_> = match matches.get_flag("network") {
         true => network_benchmarks().collect(),
+        false if matches.get_flag("language") => language_benchmarks().collect(),
         false => benchmarks().collect(),
     };
     if let Some(name) = names.iter().find(|&name| !all.iter().any(|b| b.name.contains(name))) {

@@ -1,17 +1,17 @@
 //! Reductions, scans, sorts and histograms, whose work-items cooperate.
 
 use crate::job::Job;
-use weft_cl::{Local, Range, Result};
+use weft_cl::{Arg, Local, Range, Result};
 
 benchmarks!(
     "group.cl", in_mean: true, reduce_tree, dot_product, scan_stepwise, scan_tree, bitonic_global,
     bitonic_local, histogram,
 );
 
-const N: usize = 4 << 20;
-const GROUP: usize = 256;
+pub(super) const N: usize = 4 << 20;
+pub(super) const GROUP: usize = 256;
 
-fn groups(items: usize) -> Range {
+pub(super) fn groups(items: usize) -> Range {
     Range::new([items]).local([GROUP])
 }
 
@@ -22,11 +22,15 @@ fn reduce_tree(job: &Job) -> Result<()> {
 }
 
 fn dot_product(job: &Job) -> Result<()> {
+    strided_dot(job, "dot_product", Some(&Local(4 * GROUP)))
+}
+
+pub(super) fn strided_dot(job: &Job, kernel: &str, scratch: Option<&dyn Arg>) -> Result<()> {
     let (a, b, mut sums) = (job.floats(N), job.floats(N), [0.0_f64; 256]);
     (0..N).for_each(|i| sums[i / GROUP % 256] += f64::from(a[i] * b[i]));
     let sums = job.near(sums.map(|sum| sum as f32).to_vec(), 1e-5)?;
-    let (a, b, scratch) = (job.input(&a)?, job.input(&b)?, Local(4 * GROUP));
-    job.launch("dot_product", &[&sums, &a, &b, &(N as i32), &scratch], groups(256 * GROUP))
+    let args: [&dyn Arg; 4] = [&sums, &job.input(&a)?, &job.input(&b)?, &(N as i32)];
+    job.launch(kernel, &[&args, scratch.as_slice()].concat(), groups(256 * GROUP))
 }
 
 /// Runs a kernel that does to each group's `per_item * GROUP` elements what `change` does.
@@ -43,7 +47,7 @@ fn in_blocks(
     job.launch(kernel, &[&out, &job.input(&input)?, &scratch], groups(count / per_item))
 }
 
-fn running_sum(block: &mut [u32]) {
+pub(super) fn running_sum(block: &mut [u32]) {
     (1..block.len()).for_each(|i| block[i] += block[i - 1]);
 }
 

@@ -28,6 +28,7 @@ mod branching;
 mod group;
 mod hash;
 mod image;
+mod language;
 mod linear;
 mod maths;
 pub(crate) mod network;
@@ -39,6 +40,11 @@ mod stream;
 pub fn benchmarks() -> impl Iterator<Item = &'static Benchmark> {
     let kernels = [stream::ALL, stencil::ALL, linear::ALL, group::ALL, branching::ALL, maths::ALL];
     kernels.into_iter().chain([hash::ALL, image::ALL, overhead::ALL]).flatten()
+}
+
+/// The benchmarks of optional parts of the language.
+pub fn language_benchmarks() -> impl Iterator<Item = &'static Benchmark> {
+    language::ALL.iter()
 }
 
 /// The benchmarks of a device behind a socket.

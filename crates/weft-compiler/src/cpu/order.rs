@@ -4,7 +4,7 @@ use super::item::{Item, is_memory_object};
 use super::private::Frame;
 use super::steps::Steps;
 use super::{Job, barrier};
-use crate::analysis::{Loop, Shape, Shapes};
+use crate::analysis::{Across, Loop, Shape, Shapes};
 use crate::vectorise::Pattern;
 use weft_kernel::signature::GroupUse;
 use weft_kernel::variant::Extent;
@@ -82,10 +82,29 @@ fn transposes(job: &Job<'_>, item: &Item, shapes: &Shapes, across: usize) -> boo
 fn take_turns(item: &Item, shapes: &Shapes) -> bool {
     let candidates =
         shapes.cfg.loops.iter().filter(|each| each.depth == 1 && walks_columns(shapes, each));
-    let header =
-        candidates.max_by_key(|each| each.blocks.len()).map(|each| &shapes.code[each.blocks.start]);
-    let first = header.and_then(|code| code.iter().find(|instruction| instruction.op() != Op::Phi));
-    first.inspect(|&&first| barrier::emit_turn(&Builder::before(first), item)).is_some()
+    let stops =
+        candidates.max_by_key(|each| each.blocks.len()).and_then(|each| stops(shapes, each));
+    for &block in stops.iter().flatten() {
+        let first = shapes.code[block].iter().find(|instruction| instruction.op() != Op::Phi);
+        first.into_iter().for_each(|&first| barrier::emit_turn(&Builder::before(first), item));
+    }
+    stops.is_some()
+}
+
+/// The blocks at which gangs give way if a loop is turned. Lanes then leave it at different times,
+/// so those of a sub-group need one place after it to meet again, ahead of all that they do together.
+fn stops(shapes: &Shapes, of: &Loop) -> Option<Vec<usize>> {
+    let (cfg, header) = (&shapes.cfg, of.blocks.start);
+    let joint =
+        shapes.instructions().filter(|&(block, i)| block >= header && Across::of(i).is_some());
+    let joint: Vec<usize> = joint.map(|(block, _)| block).collect();
+    let (Some(&first), Some(&last)) = (joint.first(), joint.last()) else {
+        return Some(vec![header]);
+    };
+    let mut above = std::iter::successors(Some(first), |&block| Some(cfg.parent[block]))
+        .take_while(|&block| block >= of.blocks.end);
+    let meeting = above.find(|&block| cfg.depth(block) == 0 && last < cfg.subtree_end[block])?;
+    Some(vec![header, meeting])
 }
 
 fn walks_columns(shapes: &Shapes, of: &Loop) -> bool {

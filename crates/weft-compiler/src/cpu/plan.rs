@@ -39,7 +39,7 @@ pub fn choose(job: &Job<'_>, item: Item) -> Result<Plan, String> {
     if job.sub_groups.are_gangs { sub_group_plan(job, item) } else { Ok(best_plan(job, item)) }
 }
 
-/// Each gang is a sub-group. No loop is turned or unrolled, as that would part its lanes.
+/// Each gang is a sub-group. No loop is unrolled, as the remainder would part its lanes.
 fn sub_group_plan(job: &Job<'_>, item: Item) -> Result<Plan, String> {
     let (frame, width) = (private::relocate(&item, true), job.sub_groups.size);
     if frame.bytes() > MAX_SUB_GROUP_ITEM_BYTES {
@@ -53,7 +53,10 @@ fn sub_group_plan(job: &Job<'_>, item: Item) -> Result<Plan, String> {
     normalise(job, item.function);
     let mut shapes = item.shapes(0, width);
     coalesce::neighbours(job, &item, 0, &mut shapes);
-    let order = if waits::add_turns(&item, &shapes) { Order::Turns } else { Order::Rows };
+    let order = match waits::add_turns(&item, &shapes) {
+        true => Order::Turns,
+        false => order::choose(job, &item, &shapes, 0, frame).0,
+    };
     Ok(Plan { item, frame, axis: 0, width, order, declined: None })
 }
 

@@ -38,8 +38,8 @@ pub struct Region {
 
 pub fn split(job: &Job<'_>, plan: &Plan) -> Regions {
     let item = &plan.item;
-    let is_turn = |&each: &Value| plan.order == Order::Turns && barrier::is_turn(each);
-    let turns = item.function.instructions().into_iter().filter(is_turn).count();
+    let added = item.function.instructions().into_iter().filter(|&i| barrier::is_turn(i)).count();
+    let turns = if plan.order == Order::Turns { added } else { 0 };
     let starts = cut_at_barriers(item);
     if starts.len() == 1 {
         let list = vec![Region { item: item.clone(), next: Vec::new(), carries: Vec::new() }];
@@ -55,7 +55,7 @@ pub fn split(job: &Job<'_>, plan: &Plan) -> Regions {
     let gang = (plan.width > 1).then(|| item.shapes(plan.axis, plan.width));
     let cfg = &group.cfg;
     let mut starts: Vec<usize> = starts.iter().filter_map(|&start| cfg.number(start)).collect();
-    starts[..=turns].sort_unstable();
+    starts[..=added].sort_unstable();
     let in_step = turns == 0 && starts.iter().all(|&start| !group.divergence.is_apart(start));
 
     let live = live_values(&group, &starts);

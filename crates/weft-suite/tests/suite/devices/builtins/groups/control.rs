@@ -154,3 +154,25 @@ fn opencl_c_1_2_has_sub_groups_too() {
         [21, 11, 41, 31]
     );
 }
+
+#[test]
+fn lanes_meet_again_after_striding_over_the_grid() {
+    let cl = setup();
+    require!(cl.has_feature("__opencl_c_subgroups"));
+    let layout = Layout { global: [512, 1, 1], local: [128, 1, 1], required: None };
+    let (kernel, width) = layout.kernel(
+        &cl,
+        "(global uint *out, global const uint *in, int n) {
+            uint sum = 0;
+            for (int i = get_global_id(0); i < n; i += get_global_size(0)) sum += in[i];
+            out[get_global_id(0)] = sub_group_reduce_add(sum);
+        }",
+    );
+    let input = cl.context.buffer_from(&(0..2000).collect::<Vec<u32>>()).unwrap();
+    for n in [5, 1500 + 9] {
+        let sums = cl.apply(&kernel, &[0_u32; 512], &[&input, &(n as i32)], layout.range());
+        let sum =
+            |id: usize| (0..n).filter(|i| i % 512 / width == id / width).sum::<usize>() as u32;
+        assert_eq!(sums, (0..512).map(sum).collect::<Vec<_>>());
+    }
+}
