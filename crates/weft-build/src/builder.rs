@@ -3,13 +3,14 @@
 use crate::cache::{Cache, Key};
 use crate::compiler::Compiler;
 use crate::{Failure, host};
-use serde::Serialize;
+use serde::{Serialize, de::DeserializeOwned};
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use weft_config::{Config, Log};
 use weft_kernel::calls::Registered;
+use weft_kernel::gpu::{GpuCode, GpuVariant};
 use weft_kernel::protocol::{Bitcode, Built, FileUse, Found, Goal, Reply, Request, Source};
 use weft_kernel::variant::{CpuCode, Variant};
 
@@ -87,6 +88,41 @@ impl Builder {
         let Reply::Cpu { code, object } = self.ask(&request)? else { return Err(wrong_answer()) };
         let file = slot.and_then(|(cache, key)| cache.write(key, &code, &object));
         Ok(MachineCode { code, object, file })
+    }
+
+    /// Generates the PTX of one variant of a kernel, and gives what `assemble` makes of it. That
+    /// result is cached, for as long as `assembler` stays the same.
+    pub fn gpu(
+        &self,
+        (program, variant): (&Executable, &GpuVariant),
+        assembler: &impl Serialize,
+        assemble: impl FnOnce(Vec<u8>) -> Result<Vec<u8>, Failure>,
+    ) -> Result<(GpuCode, Vec<u8>), Failure> {
+        let slot = self.slot(&("gpu", program.hash, variant, assembler));
+        if let Some(found) = slot.and_then(|(cache, key)| cache.read(key)) {
+            return Ok(found);
+        }
+        let request = Request::Gpu { program: program.bitcode.clone(), variant: variant.clone() };
+        let Reply::Gpu { code, ptx } = self.ask(&request)? else { return Err(wrong_answer()) };
+        let image = assemble(ptx)?;
+        slot.and_then(|(cache, key)| cache.write(key, &code, &image));
+        Ok((code, image))
+    }
+
+    /// Keeps what measuring has taught about `topic`, for later processes.
+    pub fn remember(&self, program: &Executable, topic: &impl Serialize, lesson: &impl Serialize) {
+        let slot = self.slot(&("lesson", program.hash, topic));
+        slot.and_then(|(cache, key)| cache.write(key, lesson, &[]));
+    }
+
+    /// What [`Builder::remember`] kept, if it is still in the cache.
+    pub fn recall<T: DeserializeOwned>(
+        &self,
+        program: &Executable,
+        topic: &impl Serialize,
+    ) -> Option<T> {
+        let (cache, key) = self.slot(&("lesson", program.hash, topic))?;
+        Some(cache.read(key)?.0)
     }
 
     fn build(&self, slot: Option<(&Cache, Key)>, request: &Request) -> Result<Built, Failure> {

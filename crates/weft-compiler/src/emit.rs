@@ -1,6 +1,6 @@
 //! Structured control flow for generated code.
 
-use weft_llvm::{Block, Builder, Op, Predicate, Value};
+use weft_llvm::{Block, Builder, Function, Op, Predicate, Value};
 
 /// Emits `if (condition) body`.
 pub fn when(b: &Builder, condition: Value, body: impl FnOnce()) {
@@ -82,4 +82,14 @@ pub fn add_gep_offset(b: &Builder, start: Value, gep: Value) -> Value {
     terms.into_iter().fold(b.with(Op::Add, start, constant), |sum, (index, scale)| {
         b.add(sum, b.with(Op::Mul, b.resize(index, start.ty().bits(), true), scale))
     })
+}
+
+/// A work-item that gets where the optimiser thinks none can just ends.
+pub fn end_dead_ends(function: Function) {
+    for end in function.blocks().into_iter().map(|block| block.terminator()) {
+        if end.op() == Op::Unreachable {
+            Builder::before(end).ret();
+            end.erase();
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! Weft's compiler: OpenCL C to portable IR, and portable IR to code for the CPU.
+//! Weft's compiler: OpenCL C to portable IR, and portable IR to code for the CPU or a GPU.
 //!
 //! Imports point from `cpu` to `vectorise` to `analysis`; `front` knows none of them.
 
@@ -6,10 +6,13 @@
 
 mod analysis;
 mod calls;
+mod answers;
 mod checkpoint;
 mod cpu;
 mod emit;
 mod front;
+mod gpu;
+mod image;
 mod inline;
 mod library;
 mod provided;
@@ -29,6 +32,7 @@ pub fn answer(request: Request) -> Reply {
         Request::Link { inputs, goal } => front::link(&inputs, goal),
         Request::Bind { program, functions } => front::bind(&program, &functions),
         Request::Cpu { program, variant } => cpu::generate(&program, &variant),
+        Request::Gpu { program, variant } => gpu::generate(&program, &variant),
     });
     reply.unwrap_or_else(Reply::Failed)
 }

@@ -59,6 +59,12 @@ impl Device for Cpu {
     }
 
     fn load(&self, program: &Arc<Built>) -> Result<Vec<Arc<dyn Kernel>>, DeviceError> {
+        if let Some(kernel) = program.kernels.iter().find(|kernel| kernel.assembly) {
+            return Err(DeviceError::Failed(format!(
+                "kernel '{}' contains inline assembly, which this device cannot run",
+                kernel.name
+            )));
+        }
         Ok(Program::load(program.clone(), self.generator.clone(), self.pool.threads()))
     }
 }

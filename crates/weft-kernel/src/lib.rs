@@ -4,6 +4,7 @@
 pub mod abi;
 pub mod calls;
 pub mod frame;
+pub mod gpu;
 pub mod image;
 pub mod language;
 pub mod options;

@@ -5,6 +5,7 @@
 //! these layouts are free to change; nothing here is a stored format.
 
 use crate::calls::Registered;
+use crate::gpu::{GpuCode, GpuVariant};
 use crate::options::CompileOptions;
 use crate::signature::KernelInfo;
 use crate::variant::{CpuCode, Variant};
@@ -90,6 +91,13 @@ pub enum Request {
         /// The kernel, and what its code may assume.
         variant: Variant,
     },
+    /// Generates code for an NVIDIA GPU. The answer is [`Reply::Gpu`] or [`Reply::Failed`].
+    Gpu {
+        /// An executable's IR.
+        program: Bitcode,
+        /// The kernel, and what its code may assume.
+        variant: GpuVariant,
+    },
 }
 
 /// The answer to a [`Request`].
@@ -110,6 +118,14 @@ pub enum Reply {
         /// An ELF shared object that exports [`CpuCode::symbol`].
         #[serde(with = "serde_bytes")]
         object: Vec<u8>,
+    },
+    /// PTX for one kernel.
+    Gpu {
+        /// How to launch it.
+        code: GpuCode,
+        /// The text.
+        #[serde(with = "serde_bytes")]
+        ptx: Vec<u8>,
     },
     /// The job failed, for the reason in this log.
     Failed(String),

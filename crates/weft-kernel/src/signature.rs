@@ -38,6 +38,8 @@ pub struct KernelInfo {
     pub prints: bool,
     /// What else it needs of the host while it runs.
     pub host_use: HostUse,
+    /// Whether the kernel holds inline assembly, which is taken to be PTX.
+    pub assembly: bool,
 }
 
 /// A program-scope variable's place in the buffer that holds them all.

@@ -75,15 +75,23 @@ impl Value {
             && ffi!(LLVMGetFastMathFlags(self.0)) & llvm_sys::LLVMFastMathApproxFunc != 0
     }
 
+    /// Promises that a zero extension's operand is not negative.
+    pub fn promise_not_negative(self) {
+        if self.op() == Op::ZExt {
+            ffi!(LLVMSetNNeg(self.0, 1));
+        }
+    }
+
+    /// Promises that a call's integer result is at least `low` and less than `high`.
+    pub fn set_result_range(self, low: u64, high: u64) {
+        let (kind, bits) = (attribute_kind("range"), self.ty().scalar_bits());
+        let range = ffi!(LLVMCreateConstantRangeAttribute(current(), kind, bits, &low, &high));
+        ffi!(LLVMAddCallSiteAttribute(self.0, llvm_sys::LLVMAttributeReturnIndex, range));
+    }
+
     /// The instruction after this one, which is no terminator.
     pub fn next(self) -> Self {
         Self(ffi!(LLVMGetNextInstruction(self.0)))
-    }
-
-    /// The block that an operand of a terminator stands for.
-    pub fn as_block(self) -> Option<Block> {
-        (ffi!(LLVMValueIsBasicBlock(self.0)) != 0)
-            .then(|| Block(ffi!(LLVMValueAsBasicBlock(self.0))))
     }
 }
 
@@ -110,14 +118,6 @@ impl Module {
     /// Declares a variable in an address space.
     pub fn declare_variable(&self, name: &str, ty: Type, space: u32) -> Value {
         Value(ffi!(LLVMAddGlobalInAddressSpace(self.0, ty.0, c_string(name).as_ptr(), space)))
-    }
-}
-
-impl Value {
-    /// Turns a variable's declaration into a definition with no initial value.
-    pub fn define_uninitialised(self) {
-        ffi!(LLVMSetInitializer(self.0, LLVMGetUndef(self.value_type().0)));
-        self.make_internal();
     }
 }
 

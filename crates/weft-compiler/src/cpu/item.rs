@@ -5,12 +5,10 @@ use crate::analysis::{Shape, Shapes};
 use crate::provided::{Query, space};
 use crate::reach::Reach;
 use crate::vectorise::Memory;
-use std::mem::offset_of;
 use weft_kernel::abi::{ImageDescriptor, MAX_GROUP_ITEMS};
-use weft_kernel::image::ImageFormat;
 use weft_kernel::signature::ParamKind;
 use weft_kernel::variant::{MAX_WIDTH, NARROW_LIMIT};
-use weft_llvm::{Builder, Function, Op, Place, Type, Value};
+use weft_llvm::{Builder, Function, Place, Type, Value};
 
 /// What a parameter of an [`Item`] stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,21 +117,10 @@ impl Item {
 
     fn call(&self, job: &Job<'_>, kernel: Function) -> Result<(), String> {
         let b = Builder::at_end(self.function.append_block());
-        let (mut formats, mut samplers) = (job.variant.formats.iter(), job.variant.samplers.iter());
-        let arguments = job.info.params.iter().zip(self.function.params()).zip(0..);
-        let arguments = arguments.map(|((param, value), index)| {
-            Some(match param.kind {
-                ParamKind::Image(..) => {
-                    specialised(&b, value, self.param(Input::Pixels(index)), *formats.next()?)
-                }
-                ParamKind::Sampler => {
-                    b.cast(Op::IntToPtr, Value::i64(samplers.next()?.bits().into()), value.ty())
-                }
-                _ => value,
-            })
-        });
-        let arguments: Option<Vec<Value>> = arguments.collect();
-        b.call(kernel, &arguments.ok_or("internal error: an image or a sampler is missing\n")?);
+        let pixels = self.params().filter(|(input, _)| matches!(input, Input::Pixels(_)));
+        let (given, pixels) = (self.function.params(), pixels.map(|(_, param)| param));
+        let known = (&*job.variant.formats, &*job.variant.samplers);
+        b.call(kernel, &crate::image::bind(&b, &job.info.params, &given, pixels, known)?);
         b.ret();
         Ok(())
     }
@@ -227,31 +214,4 @@ fn limit(job: &Job<'_>, query: Query, dimension: usize) -> Option<u64> {
         Query::LocalSize | Query::EnqueuedSize => Some(side(job.variant.local) + 1),
         _ => job.variant.narrow.then_some(NARROW_LIMIT + u64::from(MAX_WIDTH)),
     }
-}
-
-/// A private copy of an image's descriptor whose format is a constant, so that the library's
-/// choices between formats fold away.
-fn specialised(b: &Builder, descriptor: Value, pixels: Value, format: ImageFormat) -> Value {
-    let copy = b.slot(Type::int(8).array(size_of::<ImageDescriptor>() as u64));
-    copy.set_align(8);
-    b.store(pixels, b.offset_by(copy, offset_of!(ImageDescriptor, data) as i64), 8);
-    let (word, half) = (Type::int(64), Type::int(32));
-    let extent = offset_of!(ImageDescriptor, extent);
-    for (offset, ty) in [
-        (offset_of!(ImageDescriptor, row_pitch), word),
-        (offset_of!(ImageDescriptor, slice_pitch), word),
-        (extent, half),
-        (extent + 4, half),
-        (extent + 8, half),
-    ] {
-        let field = b.load(ty, b.offset_by(descriptor, offset as i64), 4);
-        b.store(field, b.offset_by(copy, offset as i64), 4);
-    }
-    for (offset, value) in [
-        (offset_of!(ImageDescriptor, format.order), format.order),
-        (offset_of!(ImageDescriptor, format.channel_type), format.channel_type),
-    ] {
-        b.store(Value::i32(value.into()), b.offset_by(copy, offset as i64), 4);
-    }
-    copy
 }

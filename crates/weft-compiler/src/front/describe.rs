@@ -31,7 +31,9 @@ pub fn kernel_info(kernel: Function) -> Result<KernelInfo, String> {
     let (locals, local_bytes) = reach.local_layout(layout);
     let calls: Vec<Provided> = reach.functions.iter().filter_map(|&f| Provided::of(f)).collect();
     let shares = !locals.is_empty() || params.iter().any(|param| param.kind == ParamKind::Local);
-    let least = if shares { GroupUse::Cooperates } else { GroupUse::None };
+    let code = reach.functions.iter().flat_map(|function| function.instructions());
+    let assembly = code.filter_map(Value::called).any(Value::is_inline_assembly);
+    let least = if shares || assembly { GroupUse::Cooperates } else { GroupUse::None };
     let group_use = reach.functions.iter().map(|&f| group_use(f)).fold(least, GroupUse::max);
     let required_sub_group = required_sub_group(kernel.value());
     if let Some(size) = required_sub_group.filter(|size| !SUB_GROUP_SIZES.contains(size)) {
@@ -53,6 +55,7 @@ pub fn kernel_info(kernel: Function) -> Result<KernelInfo, String> {
         group_use,
         prints: calls.contains(&Provided::Printf),
         host_use: crate::calls::host_use(&reach),
+        assembly,
         name,
     })
 }
@@ -83,10 +86,6 @@ fn check_symbols(reach: &Reach) -> Result<(), String> {
             || weft_builtins::chunk_defining(&symbol).is_some();
         if !known {
             return Err(format!("calls '{}', which is not defined", source_name(&symbol)));
-        }
-        let mut called = function.instructions().into_iter().filter_map(Value::called);
-        if called.any(Value::is_inline_assembly) {
-            return Err("contains inline assembly, which this device cannot run".into());
         }
     }
     match reach.variables.iter().find(|variable| variable.is_declaration()) {

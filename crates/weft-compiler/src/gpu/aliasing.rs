@@ -1,0 +1,37 @@
+//! What the code may assume of its buffers, when the launch has shown that they do not overlap.
+
+use super::item::Item;
+use super::{Job, space};
+use weft_llvm::{Op, Order, Place, Value};
+
+/// A buffer that the kernel writes is also written by other work-items. Where they can signal
+/// that, no value may be kept from before the signal, so only unwritten buffers are exclusive.
+pub fn declare(job: &Job<'_>, item: &mut Item) {
+    if !job.variant.disjoint {
+        return;
+    }
+    let function = item.function;
+    let all = function.module().functions();
+    let signals = all.into_iter().flat_map(|each| each.instructions()).any(can_signal);
+    let is_exclusive = |(index, param): (usize, Value)| {
+        let unwritten =
+            ["readonly", "readnone"].iter().any(|a| function.has_attribute(Place::Param(index), a));
+        (param.ty().address_space() == Some(space::GLOBAL) && (unwritten || !signals))
+            .then_some(index)
+    };
+    item.exclusive = function.params().into_iter().enumerate().filter_map(is_exclusive).collect();
+    item.describe(job);
+}
+
+fn can_signal(instruction: Value) -> bool {
+    match instruction.op() {
+        Op::Call => instruction.call_has("convergent") && touches_memory(instruction),
+        Op::Fence => true,
+        _ => instruction.is_atomic() && instruction.order() != Order::Relaxed,
+    }
+}
+
+/// Calls of functions are left out, as their bodies are looked at.
+fn touches_memory(call: Value) -> bool {
+    call.callee().is_none_or(|callee| !callee.is_defined() && !callee.is_pure())
+}

@@ -1,0 +1,63 @@
+//! Runs several work-items in each thread, an instruction of each in turn.
+//!
+//! Their loads are then in flight together, and what they have in common is worked out once. They
+//! stay in step while they agree at branches. Where they do not, each goes on alone as far as the
+//! point where the paths meet again. A warp's work-items are never parted from each other.
+
+mod copy;
+mod flow;
+
+use super::Job;
+use super::item::Item;
+use flow::Flow;
+use weft_kernel::gpu::Tile;
+use weft_llvm::{Builder, Function, Op, Value};
+
+/// Past this many instructions the code would crowd the instruction cache and the compiler.
+const MAX_INSTRUCTIONS: usize = 12_000;
+
+/// Gives an item that does the work of `tile`'s bundle, or says why there is none.
+pub fn join(job: &Job<'_>, item: Item, tile: Tile) -> Result<Item, &'static str> {
+    let (bundle, single) = (tile.bundle, item.function);
+    let dimension = usize::from(bundle.dimension);
+    if single.instructions().len() * bundle.items as usize > MAX_INSTRUCTIONS {
+        return Err(copy::TOO_LARGE);
+    }
+    if single.module().functions().into_iter().flat_map(Function::instructions).any(needs_a_thread) {
+        return Err("they may wait for each other or see which thread runs them");
+    }
+    crate::emit::end_dead_ends(single);
+    job.machine.run_on(single, "lower-switch,unreachableblockelim,mergereturn");
+    let flow = Flow::of(single, item.position(dimension))?;
+
+    let ty = single.value().value_type();
+    let joined = Item { function: single.module().add_function("weft.bundle", ty), ..item };
+    joined.describe(job);
+    let b = Builder::at_end(joined.function.append_block());
+    let step = if bundle.adjacent { 1 } else { tile.threads(dimension) };
+    let inputs = (0..bundle.items).map(|member| {
+        let mut inputs = joined.function.params();
+        inputs[joined.position_index(dimension)] =
+            b.with(Op::Add, joined.position(dimension), (member * step).into());
+        single.params().into_iter().zip(inputs).collect()
+    });
+    copy::emit(&b, &flow, inputs.collect())?;
+    single.erase();
+    job.machine.run_on(joined.function, "mem2reg");
+    Ok(joined)
+}
+
+/// Whether an instruction may be part of a wait for another work-item, or of work across a warp.
+fn needs_a_thread(instruction: Value) -> bool {
+    match instruction.op() {
+        Op::CmpXchg | Op::Fence => true,
+        Op::AtomicRmw => instruction.is_used(),
+        Op::Load | Op::Store => instruction.is_atomic() || instruction.is_volatile(),
+        Op::Call => instruction.call_has("convergent") && !is_barrier(instruction),
+        _ => false,
+    }
+}
+
+fn is_barrier(instruction: Value) -> bool {
+    instruction.intrinsic() == Some(super::lower::BARRIER)
+}

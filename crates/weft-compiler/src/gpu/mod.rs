@@ -1,0 +1,107 @@
+//! From portable IR to PTX for an NVIDIA GPU.
+
+mod aliasing;
+mod atomics;
+mod bundle;
+mod calls;
+mod entry;
+mod item;
+mod lower;
+mod maths;
+
+use crate::{front, inline, library};
+use item::Item;
+use weft_kernel::gpu::{GpuCode, GpuVariant, OLDEST_ARCHITECTURE};
+use weft_kernel::protocol::{Bitcode, Reply};
+use weft_kernel::signature::KernelInfo;
+use weft_llvm::{Effort, Machine, Module};
+
+/// NVPTX's address spaces. Private variables lie in the generic one until the back end moves them.
+mod space {
+    pub const GENERIC: u32 = 0;
+    pub const GLOBAL: u32 = 1;
+    pub const SHARED: u32 = 3;
+}
+
+/// What SPIR's private, global, constant, local and generic spaces become. Constant memory is
+/// global memory, which has no limit on its size and no penalty for differing addresses.
+const SPACES: [u32; 5] =
+    [space::GENERIC, space::GLOBAL, space::GLOBAL, space::SHARED, space::GENERIC];
+
+/// Each architecture with the version of PTX to write for it: the first that has both the
+/// architecture and kernel parameters of over 4 KiB. A newer card runs the newest that is listed.
+const ARCHITECTURES: [(u32, u32); 9] = [
+    (OLDEST_ARCHITECTURE, 81),
+    (75, 81),
+    (80, 81),
+    (86, 81),
+    (87, 81),
+    (89, 81),
+    (90, 81),
+    (100, 86),
+    (120, 87),
+];
+
+/// Shows which arguments are only read.
+const SURVEY: &str = "function(sroa<modify-cfg>,early-cse,instcombine<no-verify-fixpoint>,\
+    simplifycfg,infer-address-spaces),cgscc(function-attrs)";
+
+/// LLVM's simplification, which unrolls only loops that then vanish.
+const SIMPLIFY: &str = "thinlto-pre-link<O3>";
+
+const OPTIMISE: &str = "default<O3>";
+
+/// All that the steps below may depend on.
+struct Job<'a> {
+    info: KernelInfo,
+    variant: &'a GpuVariant,
+    machine: Machine,
+}
+
+pub fn generate(program: &Bitcode, variant: &GpuVariant) -> Result<Reply, String> {
+    let module = Module::parse(&program.0)?;
+    let kernel = front::kernels(&module).get(variant.kernel as usize).copied();
+    let kernel = kernel.ok_or("error: the program has no such kernel\n")?;
+    let job = Job { info: front::kernel_info(kernel)?, variant, machine: machine(variant)? };
+
+    library::isolate(&job.machine, &module, kernel);
+    maths::prefer_hardware(&module);
+    calls::prepare(&module);
+    let kernel = library::link(&job.machine, &module, &SPACES)?;
+    let mut item = Item::around(&job, kernel)?;
+    inline::flatten(&job.machine, &module, item.function);
+    let reserved_bytes = lower::provided_calls(&job, &item);
+    job.machine.run(&module, SURVEY);
+    aliasing::declare(&job, &mut item);
+    job.checkpoint(&module, "item")?;
+
+    if let Some(tile) = variant.tile.filter(|tile| tile.bundle.items > 1) {
+        job.machine.run(&module, SIMPLIFY);
+        item = bundle::join(&job, item, tile)
+            .map_err(|why| format!("error: cannot bundle the work-items: {why}\n"))?;
+        job.checkpoint(&module, "bundle")?;
+    }
+
+    let symbol = entry::emit(&job, &item, reserved_bytes);
+    job.machine.run(&module, OPTIMISE);
+    module.functions().into_iter().for_each(atomics::lower);
+    job.checkpoint(&module, "final")?;
+    let ptx = job.machine.emit_assembly(&module)?;
+    Ok(Reply::Gpu { code: GpuCode { symbol, reserved_bytes }, ptx })
+}
+
+fn machine(variant: &GpuVariant) -> Result<Machine, String> {
+    let wanted = variant.architecture;
+    let (architecture, version) = ARCHITECTURES
+        .into_iter()
+        .rfind(|&(known, _)| known <= wanted)
+        .ok_or_else(|| format!("error: sm_{wanted} is older than sm_{OLDEST_ARCHITECTURE}\n"))?;
+    let (name, features) = (format!("sm_{architecture}"), format!("+ptx{version}"));
+    Machine::new("nvptx64-nvidia-cuda", &name, features, Effort::Full)
+}
+
+impl Job<'_> {
+    fn checkpoint(&self, module: &Module, step: &str) -> Result<(), String> {
+        crate::checkpoint::verify(module, &self.info.name, &format!("gpu-{step}"))
+    }
+}
