@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::FromRawFd;
+use std::ptr::NonNull;
 use std::sync::LazyLock;
 use std::thread::{self, Thread};
 
@@ -96,4 +97,12 @@ pub fn start_thread(name: String, work: impl FnOnce() + Send + 'static) -> io::R
     // SAFETY: the call above initialised `before`.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut()) };
     started.map(|handle| handle.thread().clone())
+}
+
+/// Why this thread's last call of the dynamic loader failed.
+pub fn loader_error() -> io::Error {
+    // SAFETY: the message, if any, is a C string that lasts until this thread's next such call.
+    let message =
+        unsafe { NonNull::new(libc::dlerror()).map(|text| CStr::from_ptr(text.as_ptr())) };
+    io::Error::other(message.unwrap_or(c"the dynamic loader failed").to_string_lossy())
 }

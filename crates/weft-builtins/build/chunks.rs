@@ -40,6 +40,7 @@ const FAMILIES: &[(&str, &str, &[&[&str]])] = &[
     ("math/native", ONCE, &[FLOAT]),
     ("math/vector", EACH_WIDTH, &[REALS]),
     ("math/two_results", EACH_WIDTH, &[REALS]),
+    ("gpu/fence", ONCE, &[FLOAT]),
     ("gpu/math", EACH_WIDTH, &[FLOAT]),
     ("image/pixel", ONCE, &[FLOAT]),
     ("image/sample", ONCE, &[FLOAT]),

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use weft_cl::sys::*;
 use weft_cl::{Device, Platform};
+use weft_config::{Config, DeviceKind};
 
 pub fn command() -> Command {
     Command::new("devices").about("List the devices that programs see")
@@ -14,7 +15,10 @@ pub fn command() -> Command {
 pub fn main() -> Outcome {
     let platform = Platform::open(crate::driver()?)?.remove(0);
     let devices = platform.devices()?;
+    let wants_gpus = Config::from_env().0.devices.contains(&DeviceKind::Cuda);
+    let absent = if wants_gpus { weft_cuda::problems() } else { Vec::new() };
     if devices.is_empty() {
+        absent.iter().for_each(crate::complain);
         return Err("there is no device; WEFT_DEVICES or --devices may hide them".into());
     }
     let mut out = io::stdout().lock();
@@ -26,6 +30,7 @@ pub fn main() -> Outcome {
             writeln!(out, "   {label:<16}{value}")?;
         }
     }
+    absent.iter().try_for_each(|why| writeln!(out, "\nNo cuda device: {why}"))?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -29,6 +29,17 @@ pub enum DeviceKind {
     Remote,
 }
 
+/// How a GPU chooses among the ways to lay a launch over its threads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tuning {
+    /// By timing them, for kernels that run long enough.
+    Auto,
+    /// It keeps the first.
+    Off,
+    /// Each launch gets the next, which tests them all.
+    Rotate,
+}
+
 /// The value of every setting.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Config {
@@ -44,6 +55,8 @@ pub struct Config {
     pub threads: Option<NonZeroUsize>,
     /// Whether work-items run in SIMD lanes.
     pub vectorise: Vectorise,
+    /// How a GPU lays launches over its threads.
+    pub tuning: Tuning,
     /// The compiler's executable.
     pub compiler: PathBuf,
     /// How long the compiler may spend on one job.
@@ -95,6 +108,7 @@ impl Default for Config {
             log: Log::default(),
             threads: None,
             vectorise: Vectorise::Auto,
+            tuning: Tuning::Auto,
             compiler: places::compiler(),
             compile_timeout: Duration::from_secs(60),
             remotes: Vec::new(),

@@ -1,6 +1,6 @@
 //! The one declaration of each setting.
 
-use crate::{Config, DeviceKind, Level, Log, remote, values};
+use crate::{Config, DeviceKind, Level, Log, Tuning, remote, values};
 use std::ffi::OsStr;
 use std::fmt;
 use std::os::unix::ffi::OsStrExt;
@@ -36,6 +36,9 @@ const LEVELS: &[(&str, Level)] = &[
 const MODES: &[(&str, Vectorise)] =
     &[("auto", Vectorise::Auto), ("off", Vectorise::Off), ("always", Vectorise::Always)];
 
+const TUNINGS: &[(&str, Tuning)] =
+    &[("auto", Tuning::Auto), ("off", Tuning::Off), ("rotate", Tuning::Rotate)];
+
 /// Every setting.
 pub const SETTINGS: &[Setting] = &[
     Setting {
@@ -43,8 +46,7 @@ pub const SETTINGS: &[Setting] = &[
         flag: "devices",
         value_name: "LIST",
         default: "all that exist",
-        help: "Which devices appear: any of cpu, cuda and remote, with commas between. \
-               There is no cuda device today",
+        help: "Which devices appear: any of cpu, cuda and remote, with commas between",
         store: |config, value| values::list(value, DEVICES).map(|list| config.devices = list),
     },
     Setting {
@@ -89,6 +91,15 @@ pub const SETTINGS: &[Setting] = &[
         help: "When work-items run in SIMD lanes: auto (where it should pay), off, or always \
                (wherever it is legal)",
         store: |config, value| values::choice(value, MODES).map(|mode| config.vectorise = mode),
+    },
+    Setting {
+        variable: "WEFT_TUNING",
+        flag: "tuning",
+        value_name: "MODE",
+        default: "auto",
+        help: "How a GPU lays work-items over its threads: auto (the fastest way, found by timing \
+               launches), off (a thread each) or rotate (every way in turn, for tests)",
+        store: |config, value| values::choice(value, TUNINGS).map(|mode| config.tuning = mode),
     },
     Setting {
         variable: "WEFT_CACHE_DIR",

@@ -1,6 +1,5 @@
 //! The CPU device: generated code, run by a pool of threads on the application's own memory.
 
-mod formats;
 mod launch;
 mod machine;
 mod memory;

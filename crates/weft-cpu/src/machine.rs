@@ -1,6 +1,5 @@
 //! The machine, as the device describes it.
 
-use crate::formats;
 use std::num::NonZeroUsize;
 use weft_build::host::processor_field;
 use weft_config::Config;
@@ -51,7 +50,7 @@ pub(crate) fn describe(threads: usize) -> DeviceInfo {
         vectors: VectorWidths { native: 1, preferred: 1 },
         fma: is_x86_feature_detected!("fma"),
         images: ImageLimits {
-            formats: formats::all(),
+            formats: weft_kernel::formats::all(),
             max_2d: 16384,
             max_3d: 2048,
             max_layers: 2048,
@@ -61,6 +60,7 @@ pub(crate) fn describe(threads: usize) -> DeviceInfo {
         shares: weft_device::Shares::All,
         foreign: None,
         served: None,
+        nvidia: None,
     }
 }
 

@@ -56,6 +56,31 @@ pub struct DeviceInfo {
     /// The extensions that a server names, if another Weft compiles for the device. That one also
     /// keeps the programs' variables.
     pub served: Option<Vec<String>>,
+    /// What an NVIDIA card of this machine says of itself.
+    pub nvidia: Option<Nvidia>,
+}
+
+/// The facts that programs ask of NVIDIA's driver.
+#[derive(Clone, Copy, Debug)]
+pub struct Nvidia {
+    /// The compute capability, major and minor.
+    pub capability: [u32; 2],
+    /// The 32-bit registers that a work-group has.
+    pub registers_per_block: u32,
+    /// How many copies can run beside a kernel.
+    pub copy_engines: u32,
+    /// Whether any can.
+    pub overlaps: bool,
+    /// Whether a display limits how long a kernel may run.
+    pub kernel_timeout: bool,
+    /// Whether the card uses the host's memory.
+    pub integrated: bool,
+    /// Whether its memory corrects errors.
+    pub error_correction: bool,
+    /// Its PCI domain, bus and device.
+    pub pci: [u32; 3],
+    /// The identifier that CUDA and `nvidia-smi` know it by.
+    pub uuid: [u8; 16],
 }
 
 impl DeviceInfo {

@@ -5,8 +5,9 @@
 //!
 //! Making a device and asking for its [`Device::info`] must be quick and start no thread or
 //! process: until the first context exists, the application may still `fork` and use the device
-//! in the child. In a child forked later the driver neither calls nor drops any object here.
+//! in the child, unless the device's own driver forbids that. In a child forked later the driver neither calls nor drops any object here.
 
+mod arguments;
 mod command;
 mod info;
 mod outline;
@@ -14,8 +15,9 @@ mod replay;
 mod shared;
 mod task;
 
+pub use arguments::ArgumentBlock;
 pub use command::{Arg, Base, Command, HostPtr, Launch, Place, Region};
-pub use info::{DeviceInfo, DeviceKind, Foreign, ImageLimits, VectorWidths};
+pub use info::{DeviceInfo, DeviceKind, Foreign, ImageLimits, Nvidia, VectorWidths};
 pub use outline::Outline;
 pub use replay::Recording;
 pub use shared::{Shares, Sharing};

@@ -38,6 +38,11 @@ pub trait Progress: Send + Sync {
     /// The command began and ended at these times, which the device has measured.
     fn ran(&self, _start: Instant, _end: Instant) {}
 
+    /// Whether the command's times are wanted, which some devices measure only on request.
+    fn is_timed(&self) -> bool {
+        false
+    }
+
     /// The command has ended. Called exactly once.
     fn end(&self, outcome: Outcome);
 
@@ -67,6 +72,11 @@ impl Completion {
         if let Some(progress) = &self.0 {
             progress.ran(start, end);
         }
+    }
+
+    /// Whether the command's times are wanted.
+    pub fn is_timed(&self) -> bool {
+        self.0.as_ref().is_some_and(|progress| progress.is_timed())
     }
 
     /// The [`Ticket::key`] of this task.

@@ -2,7 +2,7 @@
 
 use crate::dispatch::{DISPATCH, Dispatch};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock, Once};
+use std::sync::{Arc, LazyLock, Once, OnceLock};
 use weft_build::Builder;
 use weft_config::{Config, DeviceKind, Log};
 use weft_device::Device;
@@ -11,17 +11,19 @@ use weft_runtime::{Error, Result, ensure};
 
 static CONFIG: LazyLock<Config> = LazyLock::new(Config::load);
 static BUILDER: LazyLock<Arc<Builder>> = LazyLock::new(|| Arc::new(Builder::new(&CONFIG)));
-static DEVICES: LazyLock<Vec<DeviceSlot>> = LazyLock::new(|| {
-    let devices = CONFIG.devices.iter().flat_map(|kind| open(*kind));
-    devices.map(|device| DeviceSlot { dispatch: &DISPATCH, device }).collect()
-});
+/// The devices of each kind. Starting NVIDIA's driver is slow, so it waits until it is needed.
+static DEVICES: [OnceLock<Vec<DeviceSlot>>; 3] = [const { OnceLock::new() }; 3];
 static PLATFORM: &Dispatch = &DISPATCH;
 static FORKED: AtomicBool = AtomicBool::new(false);
 
 fn open(kind: DeviceKind) -> Vec<Arc<dyn Device>> {
     match kind {
         DeviceKind::Cpu => vec![weft_cpu::device(&CONFIG, BUILDER.clone())],
-        DeviceKind::Cuda => Vec::new(),
+        DeviceKind::Cuda => {
+            let (devices, problems) = weft_cuda::devices(&CONFIG, &BUILDER);
+            problems.iter().for_each(|problem| log().info(format_args!("{problem}")));
+            devices
+        }
         DeviceKind::Remote => {
             let (devices, problems) = weft_remote::devices(&CONFIG);
             problems.iter().for_each(|problem| log().notice(format_args!("{problem}")));
@@ -102,9 +104,19 @@ pub struct DeviceId(usize);
 impl DeviceId {
     /// Every device, the default first.
     pub fn all() -> impl Iterator<Item = (Self, &'static Arc<dyn Device>)> {
-        DEVICES
-            .iter()
-            .map(|slot| (Self(std::ptr::from_ref(slot).expose_provenance()), &slot.device))
+        Self::among(|_| true)
+    }
+
+    /// The devices of the kinds that are `wanted`. No other kind is looked for.
+    pub fn among(
+        wanted: impl Fn(DeviceKind) -> bool,
+    ) -> impl Iterator<Item = (Self, &'static Arc<dyn Device>)> {
+        let slot = |device| DeviceSlot { dispatch: &DISPATCH, device };
+        let slots = move |kind: DeviceKind| {
+            DEVICES[kind as usize].get_or_init(|| open(kind).into_iter().map(slot).collect())
+        };
+        let slots = CONFIG.devices.iter().copied().filter(move |&kind| wanted(kind)).flat_map(slots);
+        slots.map(|slot| (Self(std::ptr::from_ref(slot).expose_provenance()), &slot.device))
     }
 
     pub fn is_null(self) -> bool {
@@ -112,7 +124,7 @@ impl DeviceId {
     }
 
     pub fn get(self) -> Result<&'static Arc<dyn Device>> {
-        let found = Self::all().find(|(id, _)| *id == self);
+        let found = Self::among(|kind| DEVICES[kind as usize].get().is_some()).find(|(id, _)| *id == self);
         Ok(found.ok_or(Error::new(CL_INVALID_DEVICE, "the handle is not valid"))?.1)
     }
 }

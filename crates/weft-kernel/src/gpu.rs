@@ -6,6 +6,7 @@
 
 use crate::image::{ImageFormat, Sampler};
 use serde::{Deserialize, Serialize};
+use std::fmt;
 
 /// The threads in a warp, and the size of a sub-group unless a kernel requires another.
 pub const WARP: u32 = 32;
@@ -88,6 +89,18 @@ impl Tile {
     /// CUDA's `blockDim`.
     pub fn block(&self) -> [u32; 3] {
         self.order.map(|dimension| self.threads(dimension.into()))
+    }
+}
+
+impl fmt::Display for Tile {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let ([x, y, z], Bundle { items, dimension, adjacent }) = (self.size, self.bundle);
+        write!(out, "tiles of {x}x{y}x{z}, with warps along dimension {}", self.order[0])?;
+        if items > 1 {
+            let kind = if adjacent { "adjacent" } else { "spread" };
+            write!(out, " and {items} {kind} work-items along dimension {dimension} in a thread")?;
+        }
+        Ok(())
     }
 }
 

@@ -3,6 +3,7 @@
 
 pub mod abi;
 pub mod calls;
+pub mod formats;
 pub mod frame;
 pub mod gpu;
 pub mod image;

@@ -43,6 +43,22 @@ impl NdRange {
     }
 }
 
+/// A local size of at most `room` work-items that divides `global` and keeps to `longest`. It is as
+/// long in x as it can be, in whole gangs if possible; y and z get what is left.
+pub fn fit_local(global: [u64; 3], mut room: u32, gang: u32, longest: [u32; 3]) -> [u32; 3] {
+    std::array::from_fn(|d| {
+        let (size, most) = (global[d], room.min(longest[d]));
+        let step = 1 << size.trailing_zeros().min(gang.min(most).ilog2());
+        // A multiple of two or of four fills no gang, so the largest divisor does better.
+        let step = if step < 8 { 1 } else { step };
+        let most = size.min(most.into()) as u32;
+        let mut candidates = (1..=most / step).rev().map(|count| count * step);
+        let local = candidates.find(|&local| size.is_multiple_of(local.into())).unwrap_or(1);
+        room /= local;
+        local
+    })
+}
+
 /// A box of work-groups of one size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Part {

@@ -4,6 +4,7 @@
 #include <clang/CodeGen/CodeGenAction.h>
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/TextDiagnosticPrinter.h>
+#include <clang/Lex/Preprocessor.h>
 #include <llvm-c/Core.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Support/VirtualFileSystem.h>
@@ -46,6 +47,34 @@ public:
   }
 };
 
+// For this target clang knows none of PTX's register classes, and refuses an output such as "=f".
+// So "r" is added as a second choice, which the back end never takes.
+class Action : public clang::EmitLLVMOnlyAction {
+  bool inAssembly = false;
+
+  void widenOutput(clang::Preprocessor &source, clang::Token &token) {
+    if (token.isOneOf(clang::tok::kw_asm, clang::tok::semi))
+      inAssembly = token.is(clang::tok::kw_asm);
+    if (!inAssembly || token.isNot(clang::tok::string_literal))
+      return;
+    std::string text = source.getSpelling(token);
+    if (text[1] == '=' || text[1] == '+')
+      source.CreateString(text.insert(text.size() - 1, "r"), token, token.getLocation(),
+                          token.getLocation());
+  }
+
+public:
+  using EmitLLVMOnlyAction::EmitLLVMOnlyAction;
+
+  bool BeginSourceFileAction(clang::CompilerInstance &compiler) override {
+    clang::Preprocessor &source = compiler.getPreprocessor();
+    source.setTokenWatcher([this, &source](const clang::Token &token) {
+      widenOutput(source, const_cast<clang::Token &>(token));
+    });
+    return EmitLLVMOnlyAction::BeginSourceFileAction(compiler);
+  }
+};
+
 } // namespace
 
 extern "C" LLVMModuleRef weft_clang(LLVMContextRef context, const char *const *arguments,
@@ -72,7 +101,7 @@ extern "C" LLVMModuleRef weft_clang(LLVMContextRef context, const char *const *a
       compiler.createDiagnostics(
           new clang::TextDiagnosticPrinter(stream, compiler.getDiagnosticOpts()));
       compiler.setVerboseOutputStream(stream);
-      clang::EmitLLVMOnlyAction action(unwrap(context));
+      Action action(unwrap(context));
       if (compiler.ExecuteAction(action))
         module = action.takeModule();
     }

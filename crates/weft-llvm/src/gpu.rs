@@ -1,4 +1,4 @@
-//! What only code for a GPU needs: kernels, scoped atomics and inline assembly.
+//! What only code for a GPU needs: kernels, scoped atomics and promises about values.
 
 use crate::context::current;
 use crate::function::attribute_kind;
@@ -6,7 +6,7 @@ use crate::shim::{UNNAMED, c_string};
 use crate::{Block, Builder, Function, Module, Op, Place, Type, Value};
 use llvm_sys::LLVMAtomicOrdering::*;
 use llvm_sys::core::*;
-use llvm_sys::{LLVMAtomicOrdering, LLVMCallConv, LLVMInlineAsmDialect};
+use llvm_sys::{LLVMAtomicOrdering, LLVMCallConv};
 
 /// What an atomic operation or a fence orders.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -124,23 +124,5 @@ impl Module {
 impl Builder {
     pub fn fence(&self, order: Order, scope: &str) {
         ffi!(LLVMBuildFenceSyncScope(self.0, order.raw(), scope_id(scope), UNNAMED));
-    }
-
-    /// Inline assembly that has effects, and stays in its place among memory accesses.
-    pub fn assembly(&self, text: &str, constraints: &str, result: Type, inputs: &[Value]) -> Value {
-        let types: Vec<Type> = inputs.iter().map(|input| input.ty()).collect();
-        let ty = Type::function(result, &types, false);
-        let code = ffi!(LLVMGetInlineAsm(
-            ty.0,
-            text.as_ptr().cast(),
-            text.len(),
-            constraints.as_ptr().cast(),
-            constraints.len(),
-            1,
-            0,
-            LLVMInlineAsmDialect::LLVMInlineAsmDialectATT,
-            0,
-        ));
-        self.call_pointer(ty, Value(code), inputs)
     }
 }

@@ -46,6 +46,7 @@ pub(crate) fn info(device: &Device, context: &Context) -> Result<DeviceInfo> {
         host_memory: false,
         shares: weft_device::Shares::Nothing,
         served: None,
+        nvidia: None,
         foreign: Some(Foreign {
             extensions: extensions.split_whitespace().map(Into::into).collect(),
         }),

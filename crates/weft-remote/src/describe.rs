@@ -43,6 +43,7 @@ pub(crate) fn device(record: &Device, remote: &Remote, dialect: Dialect) -> Opti
             _ => Shares::Nothing,
         },
         served: numbers.portable_binaries.then(|| extensions.clone()),
+        nvidia: None,
         foreign: (!numbers.portable_binaries).then_some(Foreign { extensions }),
     })
 }

@@ -267,6 +267,10 @@ impl Progress for Event {
         }
     }
 
+    fn is_timed(&self) -> bool {
+        self.times.is_some()
+    }
+
     fn end(&self, outcome: Outcome) {
         if self.status() > CL_RUNNING {
             self.stamp(2);

@@ -18,7 +18,7 @@ const LAYERS: &[&[&str]] = &[
     &["weft-bench", "weft-build", "weft-compiler"],
     &["weft-calls"],
     &["weft-device"],
-    &["weft-cpu", "weft-passthrough", "weft-remote", "weft-runtime"],
+    &["weft-cpu", "weft-cuda", "weft-passthrough", "weft-remote", "weft-runtime"],
     &["weft-icd", "weft-server"],
     &["weft-cli"],
     &["weft-suite"],

@@ -3,15 +3,12 @@
 use super::item::{Input, Item, local_name};
 use super::{Job, barrier, calls, half, sub_group};
 use crate::analysis::Across;
+use crate::answers;
 use crate::provided::{Provided, Query, space};
 use std::mem::offset_of;
 use weft_kernel::abi::Launch;
 use weft_kernel::signature::GroupUse;
 use weft_llvm::{Builder, Op, Predicate, Type, Value};
-
-/// The fence flags of OpenCL C.
-const LOCAL_FENCE: i64 = 1;
-const GLOBAL_FENCE: i64 = 2;
 
 pub fn provided_calls(job: &Job<'_>, item: &Item) {
     let fuses = job.machine.has_feature("fma");
@@ -24,11 +21,8 @@ pub fn provided_calls(job: &Job<'_>, item: &Item) {
             }
         } else if instruction.intrinsic() == Some("llvm.fmuladd") && half::is_half(instruction) {
             instruction.replace(half::multiply_add(&b, instruction));
-        } else if fuses && instruction.intrinsic() == Some("llvm.fmuladd") {
-            // Settled here, so that no later step can round one variant differently.
-            let fused = b.intrinsic("llvm.fma", &[instruction.ty()], &instruction.arguments());
-            fused.copy_fast_math(instruction);
-            instruction.replace(fused);
+        } else if fuses {
+            answers::fuse_multiply_add(instruction);
         }
     }
     for (input, param) in item.params() {
@@ -61,21 +55,11 @@ impl Lowering<'_> {
     fn call(&self, provided: Provided, call: Value) -> Option<Value> {
         let b = self.b;
         let first = || call.operand(0);
+        let query = |query: Query, dimension: usize| self.query(query, dimension);
         Some(match provided {
-            Provided::Query(query) => {
-                let outside = Value::i64(query.outside());
-                (0..3).fold(outside, |other, dimension| {
-                    let asked = b.test(Predicate::Eq, first(), dimension as i64);
-                    match asked.as_int() {
-                        Some(0) => other,
-                        _ => b.select(asked, self.query(query, dimension), other),
-                    }
-                })
+            Provided::LocalLinearId if self.job.sub_groups.flat => {
+                b.resize(self.item.param(Input::Query(Query::LocalId, 0)), 64, false)
             }
-            Provided::GlobalLinearId => self.linear(Query::GlobalSize, |d| {
-                b.sub(self.query(Query::GlobalId, d), self.query(Query::GlobalOffset, d))
-            }),
-            Provided::LocalLinearId => self.local_linear_id(),
             Provided::WorkDim => b.resize(self.launch_field(offset_of!(Launch, dims)), 32, false),
             Provided::Barrier => {
                 barrier::emit(b, self.item);
@@ -83,19 +67,6 @@ impl Lowering<'_> {
             }
             Provided::Printf | Provided::HostCall => {
                 calls::lower(b, call, self.item.param(Input::Launch))
-            }
-            Provided::SamplerFromBits => {
-                b.cast(Op::IntToPtr, b.resize(first(), 64, false), call.ty())
-            }
-            Provided::SamplerBits => b.resize(b.to_bits(first()), 32, false),
-            Provided::ImageDescriptor => first(),
-            Provided::ToSpace(space) => {
-                let pointer = b.cast(Op::SpaceCast, first(), call.ty());
-                b.select(self.is_in(first(), space), pointer, Value::zero(call.ty()))
-            }
-            Provided::GetFence => {
-                let is_local = self.is_in(first(), space::LOCAL);
-                b.select(is_local, Value::i32(LOCAL_FENCE), Value::i32(GLOBAL_FENCE))
             }
             Provided::SubGroupWidth => Value::i32(self.job.sub_groups.size.into()),
             Provided::Lane => self.item.param(Input::Lane),
@@ -111,6 +82,7 @@ impl Lowering<'_> {
                 return None;
             }
             Provided::Scratch => self.item.param(Input::Scratch),
+            _ => answers::derive(b, (provided, call), query, |at, space| self.is_in(at, space))?,
         })
     }
 
@@ -150,18 +122,6 @@ impl Lowering<'_> {
             }
             _ => input(query),
         }
-    }
-
-    fn local_linear_id(&self) -> Value {
-        if self.job.sub_groups.flat {
-            return self.b.resize(self.item.param(Input::Query(Query::LocalId, 0)), 64, false);
-        }
-        self.linear(Query::LocalSize, |d| self.query(Query::LocalId, d))
-    }
-
-    fn linear(&self, size: Query, id: impl Fn(usize) -> Value) -> Value {
-        let b = self.b;
-        [1, 0].into_iter().fold(id(2), |outer, d| b.add(b.mul(outer, self.query(size, d)), id(d)))
     }
 
     fn launch_field(&self, offset: usize) -> Value {

@@ -23,8 +23,10 @@ pub fn declare(job: &Job<'_>, item: &mut Item) {
     item.describe(job);
 }
 
-fn can_signal(instruction: Value) -> bool {
+/// Whether an instruction can tell a work-item what another has done.
+pub fn can_signal(instruction: Value) -> bool {
     match instruction.op() {
+        Op::Call if is_assembly(instruction) && !instruction.call_has("memory") => true,
         Op::Call => instruction.call_has("convergent") && touches_memory(instruction),
         Op::Fence => true,
         _ => instruction.is_atomic() && instruction.order() != Order::Relaxed,
@@ -34,4 +36,8 @@ fn can_signal(instruction: Value) -> bool {
 /// Calls of functions are left out, as their bodies are looked at.
 fn touches_memory(call: Value) -> bool {
     call.callee().is_none_or(|callee| !callee.is_defined() && !callee.is_pure())
+}
+
+fn is_assembly(call: Value) -> bool {
+    call.called().is_some_and(Value::is_inline_assembly)
 }

@@ -1,22 +1,26 @@
 //! Replaces the built-ins that the back end provides.
 
 use super::item::{self, Item, to_size};
-use super::{Job, calls};
+use super::sub_group::SubGroup;
+use super::{Job, calls, entry};
 use crate::answers;
-use crate::provided::{Provided, Query, space};
-use std::cell::Cell;
+use crate::provided::{Provided, Query, SCRATCH_BYTES, space};
 use std::mem::offset_of;
-use weft_kernel::gpu::Grid;
+use weft_kernel::abi::ALIGN;
+use weft_kernel::gpu::{Grid, MAX_THREADS};
 use weft_llvm::{Builder, Value};
 
 pub const BARRIER: &str = "llvm.nvvm.barrier.cta.sync.aligned.all";
 
 /// Returns the bytes of dynamic shared memory that the built-ins need.
 pub fn provided_calls(job: &Job<'_>, item: &Item) -> u32 {
-    let reserved = Cell::new(0);
+    let mut reserved = 0;
     for instruction in item.function.instructions() {
         let b = Builder::before(instruction);
         if let Some(provided) = instruction.callee().and_then(Provided::of) {
+            if provided == Provided::Scratch {
+                reserved = scratch_bytes(job);
+            }
             match (Lowering { job, item, b: &b }).call(provided, instruction) {
                 Some(result) => instruction.replace(result),
                 None => instruction.erase(),
@@ -26,7 +30,12 @@ pub fn provided_calls(job: &Job<'_>, item: &Item) -> u32 {
     for function in item.function.module().functions() {
         function.instructions().into_iter().for_each(answers::fuse_multiply_add);
     }
-    reserved.get()
+    reserved
+}
+
+fn scratch_bytes(job: &Job<'_>) -> u32 {
+    let items = job.variant.tile.map_or(MAX_THREADS, |tile| tile.size.iter().product());
+    (items.div_ceil(SubGroup::width(job)) * SCRATCH_BYTES as u32).next_multiple_of(ALIGN as u32)
 }
 
 struct Lowering<'a> {
@@ -49,6 +58,11 @@ impl Lowering<'_> {
                 b.intrinsic(BARRIER, &[], &[Value::i32(0)]);
                 return None;
             }
+            Provided::Scratch => entry::dynamic_memory(&b.function().module()),
+            Provided::SubGroupWidth => Value::i32(SubGroup::width(self.job).into()),
+            Provided::Lane => SubGroup::of(self.job, b).lane(),
+            Provided::Agreed => call.operand(0),
+            _ if provided.joins_lanes() => SubGroup::of(self.job, b).join(provided, call)?,
             _ => calls::lower(b, call, self.item.grid_word(b, offset_of!(Grid, channel))),
         })
     }
@@ -63,7 +77,10 @@ impl Lowering<'_> {
                 let index = b.resize(item::block_index(job, b, dimension), item::id_bits(job), false);
                 item.rebase(job, b, index, (offset_of!(Grid, first_group), dimension))
             }
-            Query::LocalSize => item::side(job, b, dimension),
+            Query::EnqueuedSize if job.variant.tile.is_none() => {
+                b.resize(field(offset_of!(Grid, enqueued)), 32, false)
+            }
+            Query::LocalSize | Query::EnqueuedSize => item::side(job, b, dimension),
             Query::GlobalSize => field(offset_of!(Grid, global)),
             Query::GroupCount => field(offset_of!(Grid, groups)),
             Query::GlobalOffset if job.variant.from_zero => Value::i64(0),

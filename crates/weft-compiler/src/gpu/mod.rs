@@ -7,7 +7,8 @@ mod calls;
 mod entry;
 mod item;
 mod lower;
-mod maths;
+mod overrides;
+mod sub_group;
 
 use crate::{front, inline, library};
 use item::Item;
@@ -65,7 +66,7 @@ pub fn generate(program: &Bitcode, variant: &GpuVariant) -> Result<Reply, String
     let job = Job { info: front::kernel_info(kernel)?, variant, machine: machine(variant)? };
 
     library::isolate(&job.machine, &module, kernel);
-    maths::prefer_hardware(&module);
+    overrides::prefer_hardware(&module);
     calls::prepare(&module);
     let kernel = library::link(&job.machine, &module, &SPACES)?;
     let mut item = Item::around(&job, kernel)?;

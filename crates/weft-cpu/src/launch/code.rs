@@ -1,6 +1,6 @@
 //! Getting a variant's machine code into the process.
 
-use std::ffi::{CStr, CString, c_void};
+use std::ffi::{CString, c_void};
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
@@ -84,7 +84,7 @@ impl Library {
         let path = CString::new(path.as_os_str().as_bytes())?;
         // SAFETY: the file is the compiler's output, which has no initialisers.
         let handle = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL) };
-        NonNull::new(handle).map(Self).ok_or_else(loader_error)
+        NonNull::new(handle).map(Self).ok_or_else(host::loader_error)
     }
 
     fn from_bytes(object: &[u8]) -> io::Result<Self> {
@@ -105,7 +105,7 @@ impl Library {
         // SAFETY: the handle is open, and the compiler gives this symbol the type `Entry`.
         unsafe {
             let address = libc::dlsym(self.0.as_ptr(), symbol.as_ptr());
-            std::mem::transmute::<*mut c_void, Option<Entry>>(address).ok_or_else(loader_error)
+            std::mem::transmute::<*mut c_void, Option<Entry>>(address).ok_or_else(host::loader_error)
         }
     }
 }
@@ -115,13 +115,6 @@ impl Drop for Library {
         // SAFETY: every launch holds its code, so none of it is running.
         unsafe { libc::dlclose(self.0.as_ptr()) };
     }
-}
-
-fn loader_error() -> io::Error {
-    // SAFETY: the message, if any, is a C string that lasts until this thread's next such call.
-    let message =
-        unsafe { NonNull::new(libc::dlerror()).map(|text| CStr::from_ptr(text.as_ptr())) };
-    io::Error::other(message.unwrap_or(c"the dynamic loader failed").to_string_lossy())
 }
 
 #[cfg(test)]

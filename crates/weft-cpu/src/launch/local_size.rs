@@ -1,5 +1,6 @@
 //! The local size of a launch that gives none.
 
+use weft_kernel::abi::MAX_GROUP_ITEMS;
 use weft_kernel::variant::MAX_WIDTH;
 
 /// A group should fill the widest gang, and gains nothing from being larger than this.
@@ -8,20 +9,11 @@ const LARGEST: u64 = 256;
 /// Enough groups for stealing to even out the threads.
 const GROUPS_PER_THREAD: u64 = 4;
 
-/// The size is as long in x as it can be, in whole gangs if possible; y and z get what is left.
 pub(super) fn choose(global: [u64; 3], threads: usize) -> [u32; 3] {
     let items = global.into_iter().fold(1, u64::saturating_mul);
     let gang = u64::from(MAX_WIDTH);
-    let mut room = (items / (threads as u64 * GROUPS_PER_THREAD)).clamp(gang, LARGEST);
-    global.map(|size| {
-        let step = 1 << size.trailing_zeros().min(gang.min(room).ilog2());
-        // A multiple of two or of four fills no gang, so the largest divisor does better.
-        let step = if step < 8 { 1 } else { step };
-        let mut candidates = (1..=room.min(size) / step).rev().map(|count| count * step);
-        let local = candidates.find(|&local| size.is_multiple_of(local)).unwrap_or(1);
-        room /= local;
-        local as u32
-    })
+    let room = (items / (threads as u64 * GROUPS_PER_THREAD)).clamp(gang, LARGEST);
+    weft_kernel::range::fit_local(global, room as u32, MAX_WIDTH, [MAX_GROUP_ITEMS; 3])
 }
 
 #[cfg(test)]

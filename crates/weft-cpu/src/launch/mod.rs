@@ -1,6 +1,5 @@
 //! Running a kernel.
 
-mod arguments;
 mod calls;
 mod code;
 mod grid;
@@ -13,14 +12,13 @@ pub(crate) use code::Generator;
 pub(crate) use kernel::Program;
 
 use crate::pool::Pool;
-use arguments::Arguments;
 use calls::Caller;
 use code::Code;
 use grid::Grid;
 use kernel::CpuKernel;
 use std::any::Any;
 use weft_calls::Run;
-use weft_device::{DeviceError, Launch, Outcome, Outline};
+use weft_device::{ArgumentBlock, Region, DeviceError, Launch, Outcome, Outline};
 use weft_kernel::abi;
 use weft_kernel::range::Part;
 
@@ -66,7 +64,8 @@ pub(crate) fn is_quick(launch: &Launch) -> bool {
 
 pub(crate) fn run(pool: &Pool, launch: &Launch) -> Outcome {
     let (kernel, _) = kernel_and_items(launch)?;
-    let arguments = Arguments::pack(kernel.info(), &kernel.layout, launch)?;
+    let locate = |region: &Region| region.storage.host_address().map(|at| at.expose_provenance().get());
+    let arguments = ArgumentBlock::pack(&kernel.layout, launch, kernel.info().local_bytes, locate)?;
     let outline = Outline::of(launch, arguments.are_narrow(), arguments.are_disjoint());
     kernel.parts(&launch.range).try_for_each(|part| {
         let code = kernel.code(&outline, &part)?;
@@ -78,7 +77,7 @@ fn run_part(
     pool: &Pool,
     (launch, part): (&Launch, &Part),
     kernel: &CpuKernel,
-    arguments: &Arguments,
+    arguments: &ArgumentBlock,
     code: &Code,
 ) -> Outcome {
     let items = part.extent().iter().product();
@@ -91,7 +90,7 @@ fn run_part(
             let run = |span| {
                 // SAFETY: the code was generated for these arguments and this kind of range, the
                 // grid keeps to its granule, and both memories have the sizes that it asked for.
-                unsafe { (code.entry)(arguments.block(), &shared, &span, local, private) }
+                unsafe { (code.entry)(arguments.start(), &shared, &span, local, private) }
             };
             calls::contain(|| grid.spans(units, run));
         })?;

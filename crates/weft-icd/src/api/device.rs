@@ -69,6 +69,8 @@ queries!(
             reply.value(value)
         } else if let Some(value) = text(info, name) {
             reply.text(value)
+        } else if let Some(bytes) = super::nvidia::answer(info, name) {
+            reply.list(&bytes)
         } else {
             list(reply, info, name)
         }
@@ -88,7 +90,8 @@ pub fn devices_of_type(types: cl_device_type) -> Result<Vec<DeviceId>> {
     let valid = types == CL_DEVICE_TYPE_ALL || types != 0 && types & !known == 0;
     ensure(valid, CL_INVALID_DEVICE_TYPE, "unknown device type")?;
     let default = |index| if index == 0 { CL_DEVICE_TYPE_DEFAULT } else { 0 };
-    let all = DeviceId::all().enumerate();
+    let wants_gpus = types & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_DEFAULT) != 0;
+    let all = DeviceId::among(|kind| wants_gpus || kind != weft_config::DeviceKind::Cuda).enumerate();
     let chosen = all.filter(|(i, (_, device))| types & (type_of(device.info()) | default(*i)) != 0);
     Ok(chosen.map(|(_, (id, _))| id).collect())
 }
@@ -109,7 +112,7 @@ fn extensions(device: &dyn weft_device::Device) -> Vec<&'static str> {
     let images = has_images(info).then_some("cl_khr_image2d_from_buffer");
     let language = info.language_extensions();
     // A server chooses local sizes itself.
-    let works = |name: &&str| info.host_memory || *name != "cl_khr_suggested_local_work_size";
+    let works = |name: &&str| info.host_memory || info.nvidia.is_some() || *name != "cl_khr_suggested_local_work_size";
     let unified = info.can_share(Sharing::Device).then_some(USM_EXTENSION);
     API_EXTENSIONS
         .iter()
@@ -120,6 +123,7 @@ fn extensions(device: &dyn weft_device::Device) -> Vec<&'static str> {
         .chain(super::il_extensions(info))
         .chain(calls)
         .chain(language)
+        .chain(super::nvidia::extensions(info))
         .collect()
 }
 
@@ -194,7 +198,8 @@ fn boolean(info: &DeviceInfo, name: cl_device_info) -> Option<bool> {
         CL_DEVICE_COMPILER_AVAILABLE
         | CL_DEVICE_LINKER_AVAILABLE
         | CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => true,
-        CL_DEVICE_ERROR_CORRECTION_SUPPORT | CL_DEVICE_PIPE_SUPPORT => false,
+        CL_DEVICE_ERROR_CORRECTION_SUPPORT => info.nvidia.is_some_and(|card| card.error_correction),
+        CL_DEVICE_PIPE_SUPPORT => false,
         _ => return None,
     })
 }

@@ -13,6 +13,7 @@ mod language;
 mod launch;
 mod memory;
 mod mutable_dispatch;
+mod nvidia;
 mod platform;
 mod program;
 mod queue;

@@ -69,6 +69,9 @@ struct Codes {
 const COMPILING: Codes =
     Codes { options: CL_INVALID_COMPILER_OPTIONS, failure: CL_COMPILE_PROGRAM_FAILURE };
 
+/// The vendor whose devices run inline PTX.
+const NVIDIA: u32 = 0x10de;
+
 /// Why a step made nothing.
 enum Refusal {
     Options(Failure),
@@ -183,7 +186,11 @@ impl Build {
         flags: &[u8],
         kind: Kind,
     ) -> Step {
-        let options = options::compile(flags).map_err(Refusal::Options)?;
+        let mut options = options::compile(flags).map_err(Refusal::Options)?;
+        if self.context.devices()[self.device].info().vendor_id == NVIDIA {
+            // Elsewhere this is no keyword, and a program may have it as a name.
+            options.arguments.insert(0, b"-Dasm=__asm__".into());
+        }
         let mut source = Source { text: marks::strip(text), headers, options };
         let unit = self.is_foreign().then(|| text::unit(&source)).transpose()?;
         if !self.context.devices()[self.device].calls_host() {

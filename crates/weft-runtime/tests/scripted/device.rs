@@ -126,6 +126,7 @@ pub fn info() -> DeviceInfo {
         shares: weft_device::Shares::All,
         foreign: None,
         served: None,
+        nvidia: None,
     }
 }
 

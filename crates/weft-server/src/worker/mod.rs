@@ -108,6 +108,11 @@ fn open_devices(
     if config.devices.contains(&DeviceKind::Cpu) {
         devices.push(weft_cpu::device(config, builder.clone()));
     }
+    if config.devices.contains(&DeviceKind::Cuda) {
+        let (cards, problems) = weft_cuda::devices(config, builder);
+        problems.iter().for_each(|problem| config.log.info(format_args!("{problem}")));
+        devices.extend(cards);
+    }
     for driver in &terms.drivers {
         devices.extend(weft_passthrough::devices(driver).map_err(io::Error::other)?);
     }

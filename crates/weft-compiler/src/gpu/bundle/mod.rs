@@ -7,8 +7,8 @@
 mod copy;
 mod flow;
 
-use super::Job;
 use super::item::Item;
+use super::{Job, aliasing};
 use flow::Flow;
 use weft_kernel::gpu::Tile;
 use weft_llvm::{Builder, Function, Op, Value};
@@ -50,11 +50,10 @@ pub fn join(job: &Job<'_>, item: Item, tile: Tile) -> Result<Item, &'static str>
 /// Whether an instruction may be part of a wait for another work-item, or of work across a warp.
 fn needs_a_thread(instruction: Value) -> bool {
     match instruction.op() {
-        Op::CmpXchg | Op::Fence => true,
-        Op::AtomicRmw => instruction.is_used(),
+        Op::CmpXchg => true,
+        Op::AtomicRmw if instruction.is_used() => true,
         Op::Load | Op::Store => instruction.is_atomic() || instruction.is_volatile(),
-        Op::Call => instruction.call_has("convergent") && !is_barrier(instruction),
-        _ => false,
+        _ => aliasing::can_signal(instruction) && !is_barrier(instruction),
     }
 }
 

@@ -1,6 +1,6 @@
 //! The image formats that kernels can read and write, by OpenCL's numbers.
 
-use weft_kernel::image::ImageFormat;
+use crate::image::ImageFormat;
 
 const R: u32 = 0x10B0;
 const A: u32 = 0x10B1;
@@ -46,7 +46,8 @@ const FAMILIES: &[(&[u32], &[u32])] = &[
     (&[SRGBA], &[UNORM_INT8]),
 ];
 
-pub(crate) fn all() -> Vec<ImageFormat> {
+/// Every format that the built-in library knows.
+pub fn all() -> Vec<ImageFormat> {
     let mut formats = Vec::new();
     for &(orders, types) in FAMILIES {
         for &order in orders {

@@ -1,0 +1,149 @@
+//! Tasks that the card has, and their retirement.
+
+use super::Lane;
+use crate::calls::Channel;
+use crate::gpu::Result;
+use crate::launch::{Loaded, Trial};
+use crate::marks::{Mark, Origin};
+use crate::transfer::Landing;
+use crate::{driver, lock};
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Instant;
+use weft_device::{DeviceError, Task};
+
+pub(super) struct Flight {
+    pub(super) task: Task,
+    /// Tells its record in the traffic's table from that of a later task with the same key.
+    pub(super) serial: u64,
+    /// How issuing it went.
+    pub(super) outcome: Result,
+    pub(super) end: Option<Arc<Mark>>,
+    pub(super) remains: Remains,
+}
+
+/// What an issued task keeps, and what is left for the host to do.
+#[derive(Default)]
+pub(super) struct Remains {
+    pub(super) code: Vec<Arc<Loaded>>,
+    pub(super) fresh_bytes: usize,
+    pub(super) start: Option<Mark>,
+    /// Present if its times are wanted.
+    pub(super) origin: Option<Arc<Origin>>,
+    pub(super) trial: Option<Trial>,
+    pub(super) channel: Option<Channel>,
+    /// With a reference that counts it among the traffic's landings.
+    pub(super) landing: Option<(Landing, Arc<()>)>,
+}
+
+thread_local! {
+    static RETIRING: Cell<bool> = const { Cell::new(false) };
+}
+
+pub(super) fn is_retiring() -> bool {
+    RETIRING.get()
+}
+
+impl Lane {
+    /// Whether every task that was issued has ended.
+    pub(super) fn is_drained(&self) -> bool {
+        let state = lock(&self.state);
+        state.flying.is_empty() && !state.ending
+    }
+
+    /// Ends the tasks that the card has finished, unless another thread is doing so. Returns
+    /// whether there were any.
+    pub(super) fn retire(&self) -> bool {
+        let Ok(mut last_end) = self.retiring.try_lock() else { return false };
+        let mut any = false;
+        loop {
+            let (count, passed) = self.passed();
+            for _ in 0..count {
+                let Some(flight) = self.take_first(passed) else { return any };
+                let was_retiring = RETIRING.replace(true);
+                // A panic drops the task, which fails it.
+                let end = || self.end(flight, passed, &mut last_end);
+                let _ = catch_unwind(AssertUnwindSafe(end));
+                RETIRING.set(was_retiring);
+                lock(&self.state).ending = false;
+                any = true;
+            }
+            if count == 0 {
+                return any;
+            }
+        }
+    }
+
+    /// How many tasks the card is past. Each question takes the driver's lock from whoever is
+    /// issuing, so one far along the list is asked first.
+    fn passed(&self) -> (usize, driver::Result) {
+        let far = lock(&self.state).flying.len() * 3 / 4;
+        for index in [far, 0].into_iter().take(if far == 0 { 1 } else { 2 }) {
+            let Some(end) = lock(&self.state).flying.get(index).map(|flight| flight.end.clone())
+            else {
+                break;
+            };
+            match end.map_or(Ok(index == 0), |end| end.event.is_reached()) {
+                Ok(false) => {}
+                reached => return (index + 1, reached.map(drop)),
+            }
+        }
+        (0, Ok(()))
+    }
+
+    /// The first task, if those that it waited for have ended: the card may be past them before
+    /// the host has done its part.
+    fn take_first(&self, passed: driver::Result) -> Option<Flight> {
+        if let Err(error) = passed {
+            // The message is made while the kernels that it names are still listed.
+            self.traffic.explain(error.into());
+        }
+        let is_due =
+            |flight: &mut Flight| flight.task.waits.iter().all(|wait| wait.succeeded().is_some());
+        let mut state = lock(&self.state);
+        let Some(flight) = state.flying.pop_front_if(is_due) else {
+            drop(state);
+            self.traffic.retire();
+            return None;
+        };
+        state.fresh_bytes -= flight.remains.fresh_bytes;
+        state.ending = true;
+        Some(flight)
+    }
+
+    fn end(&self, flight: Flight, passed: driver::Result, last_end: &mut Option<Instant>) {
+        let Flight { task, serial, outcome, end, remains } = flight;
+        let key = task.completion.key();
+        let outcome = match task.waits.iter().any(|wait| wait.succeeded() == Some(false)) {
+            true => Err(DeviceError::WaitFailed.into()),
+            false => outcome.and(passed.map_err(Into::into)),
+        };
+        let outcome = outcome.and_then(|()| complete(&task, remains, end.as_deref(), last_end));
+        task.finish(outcome.map_err(|trouble| self.traffic.explain(trouble)));
+        self.traffic.forget(key, serial);
+    }
+}
+
+/// Does the host's part of a task that the card has finished.
+fn complete(
+    task: &Task,
+    remains: Remains,
+    end: Option<&Mark>,
+    last_end: &mut Option<Instant>,
+) -> Result {
+    if let (Some(start), Some(end)) = (&remains.start, end) {
+        let spent = end.event.since(start.event)?;
+        remains.trial.into_iter().for_each(|trial| trial.report(spent));
+        if let Some(origin) = &remains.origin {
+            // Rounding must not make a stream's tasks seem to overlap.
+            let began = origin.time_of(start)?;
+            let began = last_end.map_or(began, |last| last.max(began));
+            task.completion.ran(began, *last_end.insert(began + spent));
+        }
+    }
+    if let Some((landing, _counted)) = remains.landing {
+        landing.land();
+    }
+    Ok(remains.channel.map_or(Ok(()), Channel::close)?)
+}

@@ -1,0 +1,124 @@
+//! Giving a task to the card.
+
+use super::Lane;
+use super::flight::{Flight, Remains};
+use super::traffic::Standing;
+use crate::calls::Channel;
+use crate::gpu::{Result, failed};
+use crate::launch::Plan;
+use crate::recording::Recorded;
+use crate::transfer::{self, Needs, Transfer};
+use crate::{lock, memory, patience};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use weft_device::{Command, DeviceError, Task, Ticket};
+
+/// A released buffer is freed only when its last task has ended. So a stream may run only this far
+/// ahead in new buffers, or a loop over temporaries would fill the card.
+const MAX_FRESH_BYTES: usize = 2 << 30;
+
+impl Lane {
+    /// Whether issuing a task would keep the caller only briefly.
+    pub(super) fn is_quick(&self, task: &Task) -> bool {
+        let is_known = |wait: &Ticket| self.traffic.standing(wait).is_some();
+        task.waits.iter().all(is_known)
+            && match transfer::needs(&self.traffic.gpu, &task.command) {
+                Needs::Nothing => true,
+                Needs::Source { quick } => quick && !self.traffic.has_landings(),
+                Needs::Turn => false,
+            }
+    }
+
+    /// Issues a task, and lets the next be issued.
+    pub(super) fn issue(self: &Arc<Self>, mut task: Task) {
+        let mut remains = Remains::default();
+        let added = catch_unwind(AssertUnwindSafe(|| self.add(&mut task, &mut remains)));
+        let added = added.unwrap_or_else(|_| Err(failed("an internal error stopped the command")));
+        // Even a task that failed may have left work in the stream.
+        let end = self.traffic.gpu.marks.set(&self.stream, remains.start.is_some());
+        let end = end.map(Arc::new);
+        let outcome = added.and(end.as_ref().map(drop).map_err(|&error| error.into()));
+        let standing = match (&outcome, &end) {
+            (Ok(()), Ok(end)) => Standing::Flying { lane: Arc::as_ptr(self).addr(), end: end.clone() },
+            _ => Standing::Failed,
+        };
+        let serial = self.traffic.note(task.completion.key(), standing);
+
+        let mut state = lock(&self.state);
+        state.fresh_bytes += remains.fresh_bytes;
+        state.flying.push_back(Flight { task, serial, outcome, end: end.ok(), remains });
+        state.issuing = false;
+        if !state.queued.is_empty() {
+            self.more.notify_one();
+        }
+        drop(state);
+        self.traffic.watch(self);
+    }
+
+    fn add(self: &Arc<Self>, task: &mut Task, remains: &mut Remains) -> Result {
+        let (traffic, gpu) = (&self.traffic, &self.traffic.gpu);
+        task.waits.iter().try_for_each(|wait| self.follow(wait))?;
+        match transfer::needs(gpu, &task.command) {
+            Needs::Source { .. } if !traffic.has_landings() => {}
+            Needs::Nothing => {}
+            // What a large read waits for on the card, its first piece waits for too.
+            Needs::Turn if !traffic.has_landings() && is_read(&task.command) => {}
+            _ => self.await_turn(task)?,
+        }
+        let has_room = || lock(&self.state).fresh_bytes < MAX_FRESH_BYTES;
+        patience::until(|| (has_room() || (self.retire() && has_room())).then_some(()));
+        remains.fresh_bytes = traffic.with_room(|| memory::realise(&task.command))?;
+        let start = |remains: &mut Remains| -> Result {
+            remains.origin = task.completion.is_timed().then(|| gpu.marks.origin()).transpose()?;
+            let timed = remains.origin.is_some() || remains.trial.is_some();
+            remains.start = timed.then(|| gpu.marks.set(&self.stream, true)).transpose()?;
+            Ok(())
+        };
+        match &mut task.command {
+            Command::Launch(launch) => {
+                let mut plan = Plan::of(launch)?;
+                (remains.code, remains.trial) = (plan.code().collect(), plan.trial.take());
+                remains.channel = plan.channel(|kernel| Channel::open(gpu, kernel, launch))?;
+                start(remains)?;
+                plan.issue(&self.stream, remains.channel.as_ref().map_or(0, Channel::word))
+            }
+            Command::Replay(recording) => start(remains).and_then(|()| Recorded::of(recording)?.issue(&self.stream)),
+            Command::Call(call) => start(remains).map(|()| std::mem::replace(call, Box::new(|| ()))()),
+            command => {
+                start(remains)?;
+                let Some(transfer) = Transfer::of(gpu, command)? else { return Ok(()) };
+                let landing = transfer.issue(&traffic.staging, &self.stream)?;
+                remains.landing = landing.map(|landing| (landing, traffic.landings.clone()));
+                Ok(())
+            }
+        }
+    }
+
+    /// Makes the stream wait for another task, once that has been issued.
+    fn follow(self: &Arc<Self>, wait: &Ticket) -> Result {
+        match patience::until(|| self.traffic.standing(wait)) {
+            Standing::Failed => Err(DeviceError::WaitFailed.into()),
+            Standing::Flying { lane, end } if lane != Arc::as_ptr(self).addr() => {
+                Ok(self.stream.wait_for(end.event)?)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Waits until all that comes before `task` has ended.
+    fn await_turn(&self, task: &Task) -> Result {
+        patience::until(|| {
+            self.traffic.retire();
+            let ended = task.waits.iter().all(|wait| wait.succeeded().is_some());
+            (ended && self.is_drained()).then_some(())
+        });
+        match task.waits.iter().all(|wait| wait.succeeded() == Some(true)) {
+            true => Ok(()),
+            false => Err(DeviceError::WaitFailed.into()),
+        }
+    }
+}
+
+fn is_read(command: &Command) -> bool {
+    matches!(command, Command::Copy { from, .. } if matches!(from.base, weft_device::Base::Storage(_)))
+}

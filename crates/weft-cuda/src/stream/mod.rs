@@ -1,0 +1,113 @@
+//! Streams. A task is queued, then issued to the card, where it flies until it is retired.
+//!
+//! The submitting thread issues a task itself if that needs no waiting, and so does one that will
+//! wait for the task anyway. The rest is left to a thread of the stream's. Tasks are retired by
+//! whoever waits for them, or else by the monitor.
+
+mod flight;
+mod issue;
+mod monitor;
+mod traffic;
+
+pub(crate) use traffic::Traffic;
+
+use crate::{driver, lock, patience};
+use flight::Flight;
+use std::collections::VecDeque;
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+use weft_device::{DeviceError, Stream, Task, Ticket};
+
+/// How long a stream's thread stays when it has nothing to do.
+const LINGER: Duration = Duration::from_millis(200);
+
+pub(crate) struct CudaStream(Arc<Lane>);
+
+struct Lane {
+    traffic: Arc<Traffic>,
+    stream: Arc<driver::Stream>,
+    state: Mutex<State>,
+    more: Condvar,
+    /// Held while tasks are retired, which must be in order. It has the end of the last one timed.
+    retiring: Mutex<Option<Instant>>,
+}
+
+#[derive(Default)]
+struct State {
+    queued: VecDeque<Task>,
+    /// Whether some thread is issuing a task.
+    issuing: bool,
+    has_thread: bool,
+    flying: VecDeque<Flight>,
+    /// Whether a task has left `flying` and is being ended.
+    ending: bool,
+    /// The card's memory that the flying tasks were the first to use.
+    fresh_bytes: usize,
+}
+
+impl Stream for CudaStream {
+    fn submit(&self, batch: &mut dyn Iterator<Item = Task>, awaited: bool) {
+        batch.for_each(|task| self.0.submit(task, awaited));
+    }
+
+    fn wait(&self, task: &Ticket) {
+        patience::until(|| {
+            self.0.retire();
+            task.succeeded()
+        });
+    }
+}
+
+impl Lane {
+    fn submit(self: &Arc<Self>, task: Task, awaited: bool) {
+        self.traffic.admit(&task);
+        // A thread that is retiring a task cannot wait for others to be retired.
+        let at_once = !flight::is_retiring() && (awaited || self.is_quick(&task));
+        let mut state = lock(&self.state);
+        if at_once && !state.issuing && state.queued.is_empty() {
+            state.issuing = true;
+            drop(state);
+            return self.issue(task);
+        }
+        state.queued.push_back(task);
+        self.more.notify_one();
+        if !std::mem::replace(&mut state.has_thread, true) {
+            drop(state);
+            self.start_thread();
+        }
+    }
+
+    fn start_thread(self: &Arc<Self>) {
+        let lane = self.clone();
+        let Err(error) = weft_build::host::start_thread("weft-stream".into(), move || lane.work())
+        else {
+            return;
+        };
+        let mut state = lock(&self.state);
+        state.has_thread = false;
+        let stranded = std::mem::take(&mut state.queued);
+        drop(state);
+        for task in stranded {
+            task.finish(Err(DeviceError::Failed(format!("cannot start a thread: {error}"))));
+        }
+    }
+
+    fn work(self: Arc<Self>) {
+        loop {
+            let idle = |state: &mut State| state.issuing || state.queued.is_empty();
+            let waited = self.more.wait_timeout_while(lock(&self.state), LINGER, idle);
+            let (mut state, _) = waited.unwrap_or_else(PoisonError::into_inner);
+            if state.queued.is_empty() {
+                state.has_thread = false;
+                return;
+            }
+            if !state.issuing
+                && let Some(task) = state.queued.pop_front()
+            {
+                state.issuing = true;
+                drop(state);
+                self.issue(task);
+            }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Page-locked blocks, through which pageable memory passes.
+
+use crate::driver::{self, Address, Mapped};
+use crate::gpu::Gpu;
+use crate::lock;
+use crate::marks::Mark;
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+/// The size of the blocks for small transfers, many of which may be queued.
+pub(super) const SMALL: usize = 16 << 10;
+
+/// The size of the other blocks, which fit a core's cache.
+pub(super) const LARGE: usize = 1 << 20;
+
+/// With this many blocks of one size waiting for the card, an upload waits too.
+const MAX_BUSY: [usize; 2] = [1024, 32];
+
+pub(crate) struct Staging {
+    pub(super) gpu: Arc<Gpu>,
+    shelves: Mutex<Shelves>,
+}
+
+#[derive(Default)]
+struct Shelves {
+    /// For each size, the blocks that nobody holds, oldest first, each with the card's last use.
+    blocks: [VecDeque<(Address, Option<Mark>)>; 2],
+    slabs: Vec<Mapped>,
+}
+
+/// A block, which goes back when it is dropped.
+pub(super) struct Block {
+    staging: Arc<Staging>,
+    class: usize,
+    pub(super) address: Address,
+    /// The point after which the card no longer uses it.
+    pub(super) busy_until: Option<Mark>,
+}
+
+impl Staging {
+    pub(crate) fn new(gpu: Arc<Gpu>) -> Arc<Self> {
+        Arc::new(Self { gpu, shelves: Mutex::default() })
+    }
+
+    /// A free block for `size` bytes, which are at most [`LARGE`].
+    pub(super) fn take(self: &Arc<Self>, size: usize) -> driver::Result<Block> {
+        let class = usize::from(size > SMALL);
+        let mut shelves = lock(&self.shelves);
+        let shelf = &mut shelves.blocks[class];
+        let is_busy = |mark: &Mark| mark.event.is_reached() == Ok(false);
+        let crowded = shelf.len() >= MAX_BUSY[class];
+        let found = shelf.pop_front_if(|(_, mark)| crowded || !mark.as_ref().is_some_and(is_busy));
+        drop(shelves);
+        let (address, busy_until) = found.map_or_else(|| self.grow(class).map(|at| (at, None)), Ok)?;
+        let mut block = Block { staging: self.clone(), class, address, busy_until };
+        if crowded {
+            block.wait()?;
+        }
+        block.busy_until = None;
+        Ok(block)
+    }
+
+    /// Adds a slab of blocks, and gives the first.
+    fn grow(&self, class: usize) -> driver::Result<Address> {
+        let slab = Mapped::pinned(self.gpu.context, LARGE)?;
+        let (first, mut shelves) = (slab.address, lock(&self.shelves));
+        for offset in (0..slab.size).step_by([SMALL, LARGE][class]).skip(1) {
+            shelves.blocks[class].push_front((first + offset as u64, None));
+        }
+        shelves.slabs.push(slab);
+        Ok(first)
+    }
+}
+
+impl Block {
+    /// Waits until the card has finished with the block.
+    pub(super) fn wait(&mut self) -> driver::Result {
+        self.busy_until.take().map_or(Ok(()), |mark| mark.wait())
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        let shelf = &mut lock(&self.staging.shelves).blocks[self.class];
+        match self.busy_until.take() {
+            None => shelf.push_front((self.address, None)),
+            mark => shelf.push_back((self.address, mark)),
+        }
+    }
+}
