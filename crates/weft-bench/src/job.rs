@@ -17,6 +17,8 @@ pub(crate) struct Job {
     pub program: Program,
     /// The number of operations in one run, for a benchmark that reports the time of one.
     pub operations: Cell<u32>,
+    /// Whether the sizes are to fill a large GPU.
+    large: bool,
     rng: RefCell<fastrand::Rng>,
     memory: RefCell<Vec<Mem>>,
     resets: RefCell<Vec<(Mem, Mem)>>,
@@ -26,9 +28,10 @@ pub(crate) struct Job {
 
 impl Job {
     /// A first line such as `// -cl-std=CL3.0` gives the build's options.
-    pub fn new(context: &Context, source: &str) -> Result<Self> {
+    pub fn new(context: &Context, source: &str, large: bool) -> Result<Self> {
         let comment = source.lines().next().and_then(|line| line.strip_prefix("// "));
         Ok(Self {
+            large,
             context: context.clone(),
             queue: context.queue(0)?,
             program: context
@@ -40,6 +43,11 @@ impl Job {
             steps: RefCell::default(),
             checks: RefCell::default(),
         })
+    }
+
+    /// A size for a CPU, or the one for a GPU.
+    pub fn size<T>(&self, usual: T, large: T) -> T {
+        if self.large { large } else { usual }
     }
 
     /// `count` values drawn by `draw`.

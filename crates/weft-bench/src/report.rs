@@ -115,7 +115,7 @@ impl Report {
     /// The lines above the table's rows.
     pub fn header(&self) -> String {
         let mut text = String::new();
-        for (number, Identity { platform, device, driver }) in (1..).zip(&self.devices) {
+        for (number, Identity { platform, device, driver, .. }) in (1..).zip(&self.devices) {
             let _ = writeln!(text, "[{number}] {platform} {driver}: {}", device.trim());
         }
         text += "\nTimes are in ms. A ratio above 1 means that [1] is faster.\n\n";
@@ -189,7 +189,8 @@ mod tests {
     use super::*;
 
     fn report() -> Report {
-        let identity = Identity { platform: "P".into(), device: "D".into(), driver: "1".into() };
+        let identity =
+            Identity { platform: "P".into(), device: "D".into(), driver: "1".into(), gpu: false };
         let row = |name, in_mean, second| Row {
             name,
             in_mean,

@@ -81,6 +81,11 @@ impl Session {
         Ok(())
     }
 
+    /// Whether the first device is a GPU, for which every device gets far larger problems.
+    pub fn is_large(&self) -> bool {
+        self.columns.first().is_some_and(|column| column.identity.gpu)
+    }
+
     /// A report on these devices that has no rows yet.
     pub fn report(&self) -> Report {
         Report::new(self.columns.iter().map(|column| column.identity.clone()).collect())
@@ -91,11 +96,16 @@ impl Session {
         self.restart_dead_workers();
         let mut times: Vec<Result<Vec<f64>, Outcome>> = vec![Ok(Vec::new()); self.columns.len()];
         let timing = (0..turns).map(|_| Request::Time);
-        let prepare = Request::Prepare(benchmark.name.into());
+        let prepare = Request::Prepare(benchmark.name.into(), self.is_large());
         for request in [prepare].into_iter().chain(timing).chain([Request::Finish]) {
+            // What is not timed runs side by side.
+            let together = !matches!(request, Request::Time);
+            let live = self.columns.iter_mut().zip(&times).filter(|(_, state)| state.is_ok());
+            live.filter(|_| together).for_each(|(column, _)| column.process.send(&request));
             for (column, state) in self.columns.iter_mut().zip(&mut times) {
                 let Ok(so_far) = state else { continue };
-                match column.process.ask(&request) {
+                let process = &mut column.process;
+                match if together { process.receive() } else { process.ask(&request) } {
                     Reply::Times(more) => so_far.extend(more),
                     Reply::Wrong(why) => *state = Err(Outcome::Wrong { why }),
                     Reply::Failed(why) => *state = Err(Outcome::Failed { why }),
@@ -158,9 +168,17 @@ impl Process {
     }
 
     fn ask(&mut self, request: &Request) -> Reply {
-        let reply =
-            frame::write(&mut self.socket, request).and_then(|()| frame::read(&mut self.socket));
-        reply.unwrap_or_else(|error| {
+        self.send(request);
+        self.receive()
+    }
+
+    /// A worker that has gone shows in the reply.
+    fn send(&mut self, request: &Request) {
+        let _ = frame::write(&mut self.socket, request);
+    }
+
+    fn receive(&mut self) -> Reply {
+        frame::read(&mut self.socket).unwrap_or_else(|error| {
             let status = self.end();
             Reply::Failed(match error.kind() {
                 io::ErrorKind::WouldBlock => format!("no answer in {} s", PATIENCE.as_secs()),

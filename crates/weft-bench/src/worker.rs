@@ -9,7 +9,9 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
-use weft_cl::sys::{CL_DEVICE_NAME, CL_DRIVER_VERSION, CL_PLATFORM_NAME};
+use weft_cl::sys::{
+    CL_DEVICE_NAME, CL_DEVICE_TYPE, CL_DEVICE_TYPE_GPU, CL_DRIVER_VERSION, CL_PLATFORM_NAME,
+};
 use weft_cl::{Context, Platform};
 use weft_kernel::frame;
 
@@ -22,8 +24,8 @@ pub(crate) enum Request {
     Open(OsString, usize),
     /// Stands for bare TCP, with no device. The answer is [`Reply::Opened`].
     OpenBare,
-    /// Sets the named benchmark up, runs it once and checks it.
-    Prepare(String),
+    /// Sets the named benchmark up, at a GPU's sizes or the usual ones, runs it once and checks it.
+    Prepare(String, bool),
     /// Repeats it for one turn. The answer is [`Reply::Times`].
     Time,
     /// Checks it again and releases it.
@@ -45,6 +47,7 @@ pub(crate) struct Identity {
     pub platform: String,
     pub device: String,
     pub driver: String,
+    pub gpu: bool,
 }
 
 #[derive(Default)]
@@ -63,9 +66,12 @@ impl Worker {
             Request::OpenBare => {
                 let [platform, driver, device] =
                     ["Bare", "TCP", "the same bytes between two threads"].map(String::from);
-                Ok(Reply::Opened { identity: Identity { platform, device, driver }, devices: 1 })
+                Ok(Reply::Opened {
+                    identity: Identity { platform, device, driver, gpu: false },
+                    devices: 1,
+                })
             }
-            Request::Prepare(name) => self.prepare(&name),
+            Request::Prepare(name, large) => self.prepare(&name, large),
             Request::Time if let Some(bare) = &mut self.bare => time(|| bare.run()),
             Request::Time => {
                 let job = self.job.as_ref().ok_or("nothing is prepared")?;
@@ -88,11 +94,12 @@ impl Worker {
             platform: platform.info(CL_PLATFORM_NAME)?,
             device: device.info(CL_DEVICE_NAME)?,
             driver: device.info(CL_DRIVER_VERSION)?,
+            gpu: device.info::<u64>(CL_DEVICE_TYPE)? & CL_DEVICE_TYPE_GPU != 0,
         };
         Ok(Reply::Opened { identity, devices: devices.len() })
     }
 
-    fn prepare(&mut self, name: &str) -> Answer {
+    fn prepare(&mut self, name: &str, large: bool) -> Answer {
         self.job = None;
         let Some(context) = &self.context else {
             self.bare.insert(Bare::new(name)?).run()?;
@@ -100,7 +107,7 @@ impl Worker {
         };
         let mut all = benchmarks().chain(network_benchmarks()).chain(language_benchmarks());
         let benchmark = all.find(|known| known.name == name).ok_or("no such benchmark")?;
-        let job = Job::new(context, benchmark.source)?;
+        let job = Job::new(context, benchmark.source, large)?;
         (benchmark.set_up)(&job)?;
         job.run()?;
         judge(self.job.insert(job))

@@ -30,9 +30,8 @@ pub fn command() -> Command {
         Arg::new("turns")
             .long("turns")
             .value_name("COUNT")
-            .default_value("5")
             .value_parser(value_parser!(u32).range(1..=10_000))
-            .help("How many turns each device has at each benchmark"),
+            .help("How many turns each device has at each benchmark [default: 5, or 15 for a GPU]"),
         switch("network").help("Time a server on loopback instead: launches and transfers"),
         switch("language").help("Time sub-groups, work-group functions and halves instead"),
         switch("json").help("Print JSON instead of a table"),
@@ -52,8 +51,10 @@ pub fn main(matches: &ArgMatches) -> Outcome {
         chosen.iter().try_for_each(|benchmark| writeln!(out, "{}", benchmark.name))?;
         return Ok(ExitCode::SUCCESS);
     }
-    let turns = *matches.get_one("turns").ok_or("the number of turns is needed")?;
     let (mut session, _server) = open(matches)?;
+    // A GPU's first turns go on choosing among a kernel's forms.
+    let turns =
+        matches.get_one("turns").copied().unwrap_or(if session.is_large() { 15 } else { 5 });
     let mut report = session.report();
     let json = matches.get_flag("json");
     let table: &mut dyn Write = if json { &mut io::sink() } else { &mut out };

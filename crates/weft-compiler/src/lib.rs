@@ -5,8 +5,8 @@
 #![forbid(unsafe_code)]
 
 mod analysis;
-mod calls;
 mod answers;
+mod calls;
 mod checkpoint;
 mod cpu;
 mod emit;

@@ -86,7 +86,9 @@ pub(crate) fn pointer(address: Address) -> *mut u8 {
 impl Drop for Buffer {
     fn drop(&mut self) {
         match &mut self.home {
-            Home::Card(address) => lock(address).take().into_iter().for_each(|a| self.gpu.pool.free(a)),
+            Home::Card(address) => {
+                lock(address).take().into_iter().for_each(|a| self.gpu.pool.free(a))
+            }
             Home::Mapped(mapped) => {
                 if let Some(mapped) = mapped.take() {
                     lock(&self.gpu.mapped).remove(&mapped.address);

@@ -3,8 +3,8 @@
 use crate::driver::{Graph, Stream};
 use crate::gpu::{Gpu, Result, failed};
 use crate::launch::{self, Loaded};
-use crate::transfer::Transfer;
 use crate::memory;
+use crate::transfer::Transfer;
 use std::any::Any;
 use std::sync::{Arc, Mutex};
 use weft_device::{Command, Recording};

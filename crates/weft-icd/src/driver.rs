@@ -102,12 +102,7 @@ struct DeviceSlot {
 pub struct DeviceId(usize);
 
 impl DeviceId {
-    /// Every device, the default first.
-    pub fn all() -> impl Iterator<Item = (Self, &'static Arc<dyn Device>)> {
-        Self::among(|_| true)
-    }
-
-    /// The devices of the kinds that are `wanted`. No other kind is looked for.
+    /// The devices of the kinds that are `wanted`, the default first. No other kind is looked for.
     pub fn among(
         wanted: impl Fn(DeviceKind) -> bool,
     ) -> impl Iterator<Item = (Self, &'static Arc<dyn Device>)> {
@@ -115,7 +110,8 @@ impl DeviceId {
         let slots = move |kind: DeviceKind| {
             DEVICES[kind as usize].get_or_init(|| open(kind).into_iter().map(slot).collect())
         };
-        let slots = CONFIG.devices.iter().copied().filter(move |&kind| wanted(kind)).flat_map(slots);
+        let slots =
+            CONFIG.devices.iter().copied().filter(move |&kind| wanted(kind)).flat_map(slots);
         slots.map(|slot| (Self(std::ptr::from_ref(slot).expose_provenance()), &slot.device))
     }
 
@@ -124,7 +120,8 @@ impl DeviceId {
     }
 
     pub fn get(self) -> Result<&'static Arc<dyn Device>> {
-        let found = Self::among(|kind| DEVICES[kind as usize].get().is_some()).find(|(id, _)| *id == self);
+        let found =
+            Self::among(|kind| DEVICES[kind as usize].get().is_some()).find(|(id, _)| *id == self);
         Ok(found.ok_or(Error::new(CL_INVALID_DEVICE, "the handle is not valid"))?.1)
     }
 }

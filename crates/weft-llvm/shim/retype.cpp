@@ -57,6 +57,7 @@ struct Retyper final : ValueMapTypeRemapper, ValueMaterializer {
     Function *fresh = Function::Create(type, old.getLinkage(), "", old.getParent());
     fresh->copyAttributesFrom(&old);
     fresh->takeName(&old);
+    fresh->updateAfterNameChange();
     fresh->splice(fresh->begin(), &old);
     for (auto [from, to] : zip(old.args(), fresh->args()))
       values[&from] = &to;

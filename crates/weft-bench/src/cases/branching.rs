@@ -1,13 +1,14 @@
 //! Kernels whose work-items take different paths.
 
-use super::grid;
+use super::{each, grid};
 use crate::job::Job;
 use weft_cl::{Range, Result};
 
 benchmarks!("branching.cl", in_mean: true, mandelbrot, collatz, binary_search, nearest_centre);
 
 fn mandelbrot(job: &Job) -> Result<()> {
-    let (width, height, step, limit) = (768, 576, 1.0_f32 / 256.0, 200);
+    let (scale, limit) = (job.size(1, 4), 200);
+    let (width, height, step) = (768 * scale, 576 * scale, 1.0 / (256 * scale) as f32);
     let expected = grid(width, height, |x, y| {
         let (cr, ci) = (-2.0 + x as f32 * step, -1.125 + y as f32 * step);
         let next = |&(r, i): &(f32, f32)| Some((r * r - i * i + cr, 2.0 * r * i + ci));
@@ -21,14 +22,14 @@ fn mandelbrot(job: &Job) -> Result<()> {
 }
 
 fn collatz(job: &Job) -> Result<()> {
-    let count = 1 << 17;
+    let count = job.size(1 << 17, 1 << 22);
     let next = |&n: &u64| (n != 1).then_some(if n % 2 == 0 { n / 2 } else { 3 * n + 1 });
-    let steps = (1..=count).map(|n| std::iter::successors(Some(n), next).count() as u32 - 1);
-    job.launch("collatz", &[&job.exact(steps.collect())?], Range::new([count as usize]))
+    let steps = each(count, |i| std::iter::successors(Some(i as u64 + 1), next).count() as u32 - 1);
+    job.launch("collatz", &[&job.exact(steps)?], Range::new([count]))
 }
 
 fn binary_search(job: &Job) -> Result<()> {
-    let (n, count) = (100_000, 1 << 18);
+    let (n, count) = job.size((100_000, 1 << 18), (1_000_000, 1 << 23));
     let sorted: Vec<i32> = (0..n).map(|i| 3 * i).collect();
     let keys = job.random(count, |rng| rng.i32(0..3 * n));
     let found =
@@ -38,18 +39,19 @@ fn binary_search(job: &Job) -> Result<()> {
 }
 
 fn nearest_centre(job: &Job) -> Result<()> {
-    let (count, clusters, features) = (1 << 17, 24, 12);
+    let (count, clusters, features) = (job.size(1 << 17, 1 << 21), 24, 12);
     // Small whole numbers make every distance exact, whatever the rounding.
     let draw = |rows: usize| job.random(rows * features, |rng| f32::from(rng.u8(..)));
     let (points, centres) = (draw(count), draw(clusters));
-    let labels = points.chunks(features).map(|point| {
+    let labels = each(count, |i| {
+        let point = &points[i * features..][..features];
         let distance = |centre: &[f32]| -> f32 {
             point.iter().zip(centre).map(|(a, b)| (a - b) * (a - b)).sum()
         };
         let distances = centres.chunks(features).map(|centre| distance(centre) as u32);
         distances.zip(0_i32..).min().map_or(0, |nearest| nearest.1)
     });
-    let (labels, points) = (job.exact(labels.collect())?, job.input(&points)?);
+    let (labels, points) = (job.exact(labels)?, job.input(&points)?);
     let (centres, clusters, features) = (job.input(&centres)?, clusters as i32, features as i32);
     let range = Range::new([count]);
     job.launch("nearest_centre", &[&labels, &points, &centres, &clusters, &features], range)

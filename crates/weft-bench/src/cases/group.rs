@@ -1,5 +1,6 @@
 //! Reductions, scans, sorts and histograms, whose work-items cooperate.
 
+use super::stream::elements;
 use crate::job::Job;
 use weft_cl::{Arg, Local, Range, Result};
 
@@ -8,7 +9,6 @@ benchmarks!(
     bitonic_local, histogram,
 );
 
-pub(super) const N: usize = 4 << 20;
 pub(super) const GROUP: usize = 256;
 
 pub(super) fn groups(items: usize) -> Range {
@@ -16,9 +16,9 @@ pub(super) fn groups(items: usize) -> Range {
 }
 
 fn reduce_tree(job: &Job) -> Result<()> {
-    let v = job.floats(N);
+    let v = job.floats(elements(job));
     let sums = job.near::<f32>(v.chunks(GROUP).map(|group| group.iter().sum()).collect(), 1e-5)?;
-    job.launch("reduce_tree", &[&sums, &job.input(&v)?, &Local(4 * GROUP)], groups(N))
+    job.launch("reduce_tree", &[&sums, &job.input(&v)?, &Local(4 * GROUP)], groups(v.len()))
 }
 
 fn dot_product(job: &Job) -> Result<()> {
@@ -26,11 +26,12 @@ fn dot_product(job: &Job) -> Result<()> {
 }
 
 pub(super) fn strided_dot(job: &Job, kernel: &str, scratch: Option<&dyn Arg>) -> Result<()> {
-    let (a, b, mut sums) = (job.floats(N), job.floats(N), [0.0_f64; 256]);
-    (0..N).for_each(|i| sums[i / GROUP % 256] += f64::from(a[i] * b[i]));
-    let sums = job.near(sums.map(|sum| sum as f32).to_vec(), 1e-5)?;
-    let args: [&dyn Arg; 4] = [&sums, &job.input(&a)?, &job.input(&b)?, &(N as i32)];
-    job.launch(kernel, &[&args, scratch.as_slice()].concat(), groups(256 * GROUP))
+    let (n, count) = (elements(job), job.size(256, 1024));
+    let (a, b, mut sums) = (job.floats(n), job.floats(n), vec![0.0_f64; count]);
+    (0..n).for_each(|i| sums[i / GROUP % count] += f64::from(a[i] * b[i]));
+    let sums = job.near(sums.iter().map(|&sum| sum as f32).collect(), 1e-5)?;
+    let args: [&dyn Arg; 4] = [&sums, &job.input(&a)?, &job.input(&b)?, &(n as i32)];
+    job.launch(kernel, &[&args, scratch.as_slice()].concat(), groups(count * GROUP))
 }
 
 /// Runs a kernel that does to each group's `per_item * GROUP` elements what `change` does.
@@ -52,11 +53,11 @@ pub(super) fn running_sum(block: &mut [u32]) {
 }
 
 fn scan_stepwise(job: &Job) -> Result<()> {
-    in_blocks(job, "scan_stepwise", (N / 2, 1), running_sum)
+    in_blocks(job, "scan_stepwise", (elements(job) / 2, 1), running_sum)
 }
 
 fn scan_tree(job: &Job) -> Result<()> {
-    in_blocks(job, "scan_tree", (N / 2, 2), |block| {
+    in_blocks(job, "scan_tree", (elements(job) / 2, 2), |block| {
         block.rotate_right(1);
         block[0] = 0;
         running_sum(block);
@@ -64,13 +65,13 @@ fn scan_tree(job: &Job) -> Result<()> {
 }
 
 fn bitonic_global(job: &Job) -> Result<()> {
-    const STAGES: u32 = 17;
-    let input = job.random(1 << STAGES, |rng| rng.u32(..));
+    let stages: u32 = job.size(17, 23);
+    let input = job.random(1 << stages, |rng| rng.u32(..));
     let mut sorted = input.clone();
     sorted.sort_unstable();
     let keys = job.exact(sorted)?;
     job.start_from(&keys, &input)?;
-    for stage in 1..=STAGES {
+    for stage in 1..=stages {
         for pass in (0..stage).rev() {
             let (size, stride) = (1_u32 << stage, 1_u32 << pass);
             job.launch("bitonic_global", &[&keys, &size, &stride], Range::new([input.len()]))?;
@@ -80,13 +81,18 @@ fn bitonic_global(job: &Job) -> Result<()> {
 }
 
 fn bitonic_local(job: &Job) -> Result<()> {
-    in_blocks(job, "bitonic_local", (N / 8, 1), <[u32]>::sort_unstable)
+    in_blocks(job, "bitonic_local", (elements(job) / 8, 1), <[u32]>::sort_unstable)
 }
 
 fn histogram(job: &Job) -> Result<()> {
-    let (data, mut counts) = (job.random(2 * N, |rng| rng.u8(..)), vec![0_u32; 256]);
+    let (data, mut counts) =
+        (job.random(job.size(8 << 20, 128 << 20), |rng| rng.u8(..)), vec![0_u32; 256]);
     data.iter().for_each(|&value| counts[usize::from(value)] += 1);
     let bins = job.exact(counts)?;
     job.start_from(&bins, &[0_u32; 256])?;
-    job.launch("histogram", &[&bins, &job.input(&data)?, &(2 * N as i32)], groups(128 * GROUP))
+    job.launch(
+        "histogram",
+        &[&bins, &job.input(&data)?, &(data.len() as i32)],
+        groups(job.size(128, 1024) * GROUP),
+    )
 }

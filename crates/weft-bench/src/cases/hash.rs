@@ -1,11 +1,14 @@
 //! Kernels bound by integer arithmetic.
 
+use super::each;
 use crate::job::Job;
 use weft_cl::{Range, Result};
 
 benchmarks!("hash.cl", in_mean: true, sha256_block, crc32, mix64, monte_carlo);
 
-const N: usize = 1 << 16;
+fn items(job: &Job) -> usize {
+    job.size(1 << 16, 1 << 21)
+}
 
 fn compress(block: &[u32], k: &[u32]) -> [u32; 8] {
     let sum = |terms: &[u32]| terms.iter().fold(0_u32, |sum, term| sum.wrapping_add(*term));
@@ -25,37 +28,38 @@ fn compress(block: &[u32], k: &[u32]) -> [u32; 8] {
 }
 
 fn sha256_block(job: &Job) -> Result<()> {
-    let [blocks, k] = [16 * N, 64].map(|count| job.random(count, |rng| rng.u32(..)));
-    let digests = job.exact(blocks.chunks(16).flat_map(|block| compress(block, &k)).collect())?;
-    job.launch("sha256_block", &[&digests, &job.input(&blocks)?, &job.input(&k)?], Range::new([N]))
+    let n = items(job);
+    let [blocks, k] = [16 * n, 64].map(|count| job.random(count, |rng| rng.u32(..)));
+    let digests = job.exact(each(n, |i| compress(&blocks[16 * i..][..16], &k)).into_flattened())?;
+    job.launch("sha256_block", &[&digests, &job.input(&blocks)?, &job.input(&k)?], Range::new([n]))
 }
 
 fn crc32(job: &Job) -> Result<()> {
-    let length = 100;
+    let (n, length) = (job.size(1 << 16, 1 << 20), 100);
     let shift_byte = |crc: u32| (0..8).fold(crc, |crc, _| (crc >> 1) ^ ((crc & 1) * 0xedb8_8320));
-    let records = job.random(N * length, |rng| rng.u8(..));
+    let records = job.random(n * length, |rng| rng.u8(..));
     let table: Vec<u32> = (0..256).map(shift_byte).collect();
-    let sums = records
-        .chunks(length)
-        .map(|record| !record.iter().fold(!0, |crc, &byte| shift_byte(crc ^ u32::from(byte))));
-    let (sums, records) = (job.exact(sums.collect())?, job.input(&records)?);
-    job.launch("crc32", &[&sums, &records, &(length as i32), &job.input(&table)?], Range::new([N]))
+    let add = |crc: u32, byte: &u8| shift_byte(crc ^ u32::from(*byte));
+    let sums = each(n, |i| !records[i * length..][..length].iter().fold(!0, add));
+    let (sums, records) = (job.exact(sums)?, job.input(&records)?);
+    job.launch("crc32", &[&sums, &records, &(length as i32), &job.input(&table)?], Range::new([n]))
 }
 
 fn mix64(job: &Job) -> Result<()> {
-    let rounds = 128;
+    let (n, rounds) = (items(job), 128);
     let round = |x: u64, _| {
         let x = x.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let x = (x ^ x >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         x ^ x >> 31
     };
-    let out = job.exact((0..N as u64).map(|x| (0..rounds).fold(x, round)).collect())?;
-    job.launch("mix64", &[&out, &rounds], Range::new([N]))
+    let out = job.exact(each(n, |x| (0..rounds).fold(x as u64, round)))?;
+    job.launch("mix64", &[&out, &rounds], Range::new([n]))
 }
 
 fn monte_carlo(job: &Job) -> Result<()> {
-    let (seeds, samples) = (job.random(N / 4, |rng| rng.u32(1..)), 400);
-    let hits = seeds.iter().map(|&(mut state)| {
+    let (seeds, samples) = (job.random(items(job) / 4, |rng| rng.u32(1..)), 400);
+    let hits = each(seeds.len(), |i| {
+        let mut state = seeds[i];
         let mut square = || {
             state ^= state << 13;
             state ^= state >> 17;
@@ -64,6 +68,6 @@ fn monte_carlo(job: &Job) -> Result<()> {
         };
         (0..samples).filter(|_| square() + square() < 2048 * 2048).count() as u32
     });
-    let hits = job.exact(hits.collect())?;
-    job.launch("monte_carlo", &[&hits, &job.input(&seeds)?, &samples], Range::new([N / 4]))
+    let hits = job.exact(hits)?;
+    job.launch("monte_carlo", &[&hits, &job.input(&seeds)?, &samples], Range::new([seeds.len()]))
 }

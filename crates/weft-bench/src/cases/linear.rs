@@ -1,6 +1,6 @@
 //! Dense and sparse matrices.
 
-use super::grid;
+use super::{each, grid};
 use crate::job::Job;
 use weft_cl::{Range, Result};
 
@@ -24,36 +24,42 @@ fn transposed(matrix: &[f32], n: usize) -> Vec<f32> {
 
 fn matmul(job: &Job, kernel: &str, n: usize, range: Range) -> Result<()> {
     let (a, b) = (job.floats(n * n), job.floats(n * n));
-    let c = job.near(a.chunks(n).flat_map(|row| times_matrix(row, &b)).collect(), 1e-4)?;
+    let c = job.near(each(n, |row| times_matrix(&a[row * n..][..n], &b)).concat(), 1e-4)?;
     job.launch(kernel, &[&c, &job.input(&a)?, &job.input(&b)?, &(n as i32)], range)
 }
 
 fn matmul_plain(job: &Job) -> Result<()> {
-    matmul(job, "matmul_plain", 512, Range::new([512, 512]))
+    let n = job.size(512, 2048);
+    matmul(job, "matmul_plain", n, Range::new([n, n]))
 }
 
 fn matmul_naive(job: &Job) -> Result<()> {
-    matmul(job, "matmul_naive", 300, Range::new([320, 304]).local([32, 8]))
+    let (n, global) = job.size((300, [320, 304]), (1000, [1024, 1000]));
+    matmul(job, "matmul_naive", n, Range::new(global).local([32, 8]))
 }
 
 fn matmul_tiled(job: &Job) -> Result<()> {
-    matmul(job, "matmul_tiled", 512, Range::new([512, 512]).local([16, 16]))
+    let n = job.size(512, 2048);
+    matmul(job, "matmul_tiled", n, Range::new([n, n]).local([16, 16]))
 }
 
-const N: usize = 2000;
+fn side(job: &Job) -> usize {
+    job.size(2000, 8000)
+}
 
 fn matvec(job: &Job, kernel: &str, store: fn(&[f32]) -> Vec<f32>) -> Result<()> {
-    let (a, x) = (job.floats(N * N), job.floats(N));
+    let n = side(job);
+    let (a, x) = (job.floats(n * n), job.floats(n));
     let y = job.near(times_matrix(&x, &a), 1e-4)?;
     job.launch(
         kernel,
-        &[&y, &job.input(&store(&a))?, &job.input(&x)?, &(N as i32)],
-        Range::new([N]),
+        &[&y, &job.input(&store(&a))?, &job.input(&x)?, &(n as i32)],
+        Range::new([n]),
     )
 }
 
 fn matvec_rows(job: &Job) -> Result<()> {
-    matvec(job, "matvec_rows", |matrix| transposed(matrix, N))
+    matvec(job, "matvec_rows", |matrix| transposed(matrix, matrix.len().isqrt()))
 }
 
 fn matvec_columns(job: &Job) -> Result<()> {
@@ -61,20 +67,21 @@ fn matvec_columns(job: &Job) -> Result<()> {
 }
 
 fn transpose(job: &Job, kernel: &str, range: Range) -> Result<()> {
-    let a = job.floats(N * N);
-    job.launch(kernel, &[&job.exact(transposed(&a, N))?, &job.input(&a)?, &(N as i32)], range)
+    let n = side(job);
+    let a = job.floats(n * n);
+    job.launch(kernel, &[&job.exact(transposed(&a, n))?, &job.input(&a)?, &(n as i32)], range)
 }
 
 fn transpose_plain(job: &Job) -> Result<()> {
-    transpose(job, "transpose_plain", Range::new([N, N]))
+    transpose(job, "transpose_plain", Range::new([side(job); 2]))
 }
 
 fn transpose_tiled(job: &Job) -> Result<()> {
-    transpose(job, "transpose_tiled", Range::new([N, N]).local([16, 16]))
+    transpose(job, "transpose_tiled", Range::new([side(job); 2]).local([16, 16]))
 }
 
 fn sparse_rows(job: &Job) -> Result<()> {
-    let rows = 1 << 17;
+    let rows = job.size(1 << 17, 1 << 20);
     let mut starts = vec![0_u32];
     for length in job.random(rows, |rng| rng.u32(2..40)) {
         starts.push(starts[starts.len() - 1] + length);

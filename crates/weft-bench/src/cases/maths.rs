@@ -1,5 +1,6 @@
 //! Kernels bound by floating-point arithmetic. Their references use double precision.
 
+use super::each;
 use crate::job::Job;
 use weft_cl::{Range, Result};
 
@@ -8,13 +9,15 @@ benchmarks!(
     integrate_double,
 );
 
-const N: usize = 1 << 20;
+fn items(job: &Job) -> usize {
+    job.size(1 << 20, 1 << 24)
+}
 
 fn nbody(job: &Job) -> Result<()> {
-    let n = 3072;
+    let n = job.size(3072, 32768);
     let bodies = job.random(n, |rng| [rng.f32(), rng.f32(), rng.f32(), rng.f32() / 100.0]);
-    let forces = bodies.iter().flat_map(|own| {
-        let mut force = [0.0; 4];
+    let forces = each(n, |i| {
+        let (own, mut force) = (bodies[i], [0.0; 4]);
         for other in &bodies {
             let d = [0, 1, 2].map(|k| f64::from(other[k] - own[k]));
             let square = d[0] * d[0] + d[1] * d[1] + d[2] * d[2] + 0.01;
@@ -23,7 +26,7 @@ fn nbody(job: &Job) -> Result<()> {
         }
         force.map(|part| part as f32)
     });
-    let forces = job.near(forces.collect(), 1e-3)?;
+    let forces = job.near(forces.into_flattened(), 1e-3)?;
     job.launch("nbody", &[&forces, &job.input(&bodies)?, &(n as i32)], Range::new([n]))
 }
 
@@ -36,55 +39,57 @@ fn normal(d: f64) -> f64 {
 }
 
 fn black_scholes(job: &Job) -> Result<()> {
-    let prices = job.random(N, |rng| 5.0 + 25.0 * rng.f32());
-    let years = job.random(N, |rng| 0.25 + 10.0 * rng.f32());
+    let prices = job.random(items(job), |rng| 5.0 + 25.0 * rng.f32());
+    let years = job.random(items(job), |rng| 0.25 + 10.0 * rng.f32());
     let terms = [15.0_f32, 0.02, 0.3];
     let [strike, rate, volatility] = terms.map(f64::from);
-    let calls = prices.iter().zip(&years).map(|(&s, &t)| {
-        let (s, t) = (f64::from(s), f64::from(t));
+    let calls = each(prices.len(), |i| {
+        let (s, t) = (f64::from(prices[i]), f64::from(years[i]));
         let spread = volatility * t.sqrt();
         let d1 = ((s / strike).ln() + (rate + 0.5 * volatility * volatility) * t) / spread;
         (s * normal(d1) - strike * (-rate * t).exp() * normal(d1 - spread)) as f32
     });
-    let (calls, [strike, rate, volatility]) = (job.near(calls.collect(), 1e-4)?, &terms);
-    let (prices, years, range) = (job.input(&prices)?, job.input(&years)?, Range::new([N]));
+    let (calls, [strike, rate, volatility]) = (job.near(calls, 1e-4)?, &terms);
+    let (prices, years, range) =
+        (job.input(&prices)?, job.input(&years)?, Range::new([items(job)]));
     job.launch("black_scholes", &[&calls, &prices, &years, strike, rate, volatility], range)
 }
 
 fn haversine(job: &Job) -> Result<()> {
-    let places = job.random(N, |rng| [2.0 * rng.f32() - 1.0, 4.0 * rng.f32() - 2.0]);
+    let places = job.random(items(job), |rng| [2.0 * rng.f32() - 1.0, 4.0 * rng.f32() - 2.0]);
     let home = [0.75_f32, 0.25];
-    let angles = places.iter().map(|place| {
-        let ([lat, lon], [home_lat, home_lon]) = (place.map(f64::from), home.map(f64::from));
+    let angles = each(places.len(), |i| {
+        let ([lat, lon], [home_lat, home_lon]) = (places[i].map(f64::from), home.map(f64::from));
         let across = lat.cos() * home_lat.cos() * (lon - home_lon).cos();
         (lat.sin() * home_lat.sin() + across).acos() as f32
     });
-    let angles = job.near(angles.collect(), 1e-4)?;
-    job.launch("haversine", &[&angles, &job.input(&places)?, &home], Range::new([N]))
+    let angles = job.near(angles, 1e-4)?;
+    job.launch("haversine", &[&angles, &job.input(&places)?, &home], Range::new([items(job)]))
 }
 
 fn activation(job: &Job) -> Result<()> {
-    let input = job.random(N, |rng| 8.0 * rng.f32() - 4.0);
-    let expected = input.iter().map(|&x| f64::from(x)).map(|x| {
+    let input = job.random(items(job), |rng| 8.0 * rng.f32() - 4.0);
+    let expected = each(input.len(), |i| {
+        let x = f64::from(input[i]);
         let gate = (0.79788456 * (x + 0.044715 * x * x * x)).tanh();
         (0.5 * x * (1.0 + gate) + x.abs().powf(2.2)) as f32
     });
-    let out = job.near(expected.collect(), 1e-5)?;
-    job.launch("activation", &[&out, &job.input(&input)?], Range::new([N]))
+    let out = job.near(expected, 1e-5)?;
+    job.launch("activation", &[&out, &job.input(&input)?], Range::new([items(job)]))
 }
 
 fn damped_wave_double(job: &Job) -> Result<()> {
-    let times = job.random(N / 2, |rng| 50.0 * rng.f64());
+    let times = job.random(items(job) / 2, |rng| 50.0 * rng.f64());
     let wave = |t: &f64| (-0.1 * t).exp() * (3.0 * t).sin() + (1.0 + t).ln() * t.cos();
-    let out = job.near(times.iter().map(wave).collect(), 1e-13)?;
-    job.launch("damped_wave_double", &[&out, &job.input(&times)?], Range::new([N / 2]))
+    let out = job.near(each(times.len(), |i| wave(&times[i])), 1e-13)?;
+    job.launch("damped_wave_double", &[&out, &job.input(&times)?], Range::new([items(job) / 2]))
 }
 
 fn integrate_double(job: &Job) -> Result<()> {
-    let (items, steps) = (8192, 1000);
+    let (items, steps) = (job.size(8192, 1 << 18), 1000);
     let width = 1.0 / f64::from(items * steps);
     let height = |k: i32| 4.0 / (1.0 + ((f64::from(k) + 0.5) * width).powi(2));
-    let sums = (0..items).map(|i| (i * steps..(i + 1) * steps).map(height).sum());
-    let sums = job.near::<f64>(sums.collect(), 1e-12)?;
+    let sums = each(items as usize, |i| (0..steps).map(|k| height(i as i32 * steps + k)).sum());
+    let sums = job.near::<f64>(sums, 1e-12)?;
     job.launch("integrate_double", &[&sums, &steps, &width], Range::new([items as usize]))
 }

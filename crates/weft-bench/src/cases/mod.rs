@@ -35,11 +35,12 @@ pub(crate) mod network;
 mod overhead;
 mod stencil;
 mod stream;
+mod transfer;
 
 /// Every benchmark, in the order of the table.
 pub fn benchmarks() -> impl Iterator<Item = &'static Benchmark> {
     let kernels = [stream::ALL, stencil::ALL, linear::ALL, group::ALL, branching::ALL, maths::ALL];
-    kernels.into_iter().chain([hash::ALL, image::ALL, overhead::ALL]).flatten()
+    kernels.into_iter().chain([hash::ALL, image::ALL, overhead::ALL, transfer::ALL]).flatten()
 }
 
 /// The benchmarks of optional parts of the language.
@@ -52,9 +53,26 @@ pub fn network_benchmarks() -> impl Iterator<Item = &'static Benchmark> {
     network::ALL.iter()
 }
 
+/// The values of `value(0)` to `value(count - 1)`, worked out on every core.
+fn each<T: Send>(count: usize, value: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    let share = count.div_ceil(std::thread::available_parallelism().map_or(1, usize::from)).max(1);
+    std::thread::scope(|scope| {
+        let value = &value;
+        let part = |first: usize| {
+            scope.spawn(move || (first..count.min(first + share)).map(value).collect::<Vec<T>>())
+        };
+        let parts: Vec<_> = (0..count).step_by(share).map(part).collect();
+        let mut all = Vec::with_capacity(count);
+        parts
+            .into_iter()
+            .for_each(|part| all.append(&mut part.join().expect("no reference panics")));
+        all
+    })
+}
+
 /// The values of `cell(x, y)`, row by row.
-fn grid<T>(width: usize, height: usize, cell: impl Fn(usize, usize) -> T) -> Vec<T> {
-    (0..width * height).map(|i| cell(i % width, i / width)).collect()
+fn grid<T: Send>(width: usize, height: usize, cell: impl Fn(usize, usize) -> T + Sync) -> Vec<T> {
+    each(width * height, |i| cell(i % width, i / width))
 }
 
 /// `position + step - reach`, kept below `size`.

@@ -1,9 +1,8 @@
 //! What a device costs when it is reached through a socket.
 
 use super::overhead::{ITEMS, launches};
-use crate::job::{Job, compare};
-use std::cell::RefCell;
-use std::rc::Rc;
+use super::transfer;
+use crate::job::Job;
 use weft_cl::Result;
 
 benchmarks!("overhead.cl", in_mean: false, round_trip, launches_and_read, write_64_mib, read_64_mib);
@@ -26,17 +25,9 @@ fn launches_and_read(job: &Job) -> Result<()> {
 }
 
 fn write_64_mib(job: &Job) -> Result<()> {
-    let data = job.random(BYTES / 8, |rng| rng.u64(..));
-    let buffer = job.exact(data.clone())?;
-    job.step(move |queue| queue.write(&buffer, 0, &data));
-    Ok(())
+    transfer::write(job, BYTES)
 }
 
 fn read_64_mib(job: &Job) -> Result<()> {
-    let data = job.random(BYTES / 8, |rng| rng.u64(..));
-    let (buffer, got) = (job.input(&data)?, Rc::new(RefCell::new(vec![0; data.len()])));
-    let result = got.clone();
-    job.check(move |_| Ok(compare(&result.borrow(), &data, 0, |a, b| a == b)));
-    job.step(move |queue| queue.read_into(&buffer, 0, &mut got.borrow_mut()));
-    Ok(())
+    transfer::read(job, BYTES)
 }

@@ -5,7 +5,9 @@ use weft_cl::{Range, Result};
 
 benchmarks!("stream.cl", in_mean: true, triad, saxpy, grid_stride, blend_float4, greyscale, particles);
 
-const N: usize = 4 << 20;
+pub(super) fn elements(job: &Job) -> usize {
+    job.size(4 << 20, 32 << 20)
+}
 
 /// Two random inputs of `count` elements, and the output that `combine` makes of them.
 fn pairwise(job: &Job, count: usize, combine: fn(f32, f32) -> f32) -> Result<[weft_cl::Mem; 3]> {
@@ -15,12 +17,12 @@ fn pairwise(job: &Job, count: usize, combine: fn(f32, f32) -> f32) -> Result<[we
 }
 
 fn triad(job: &Job) -> Result<()> {
-    let [a, b, c] = pairwise(job, 2 * N, |b, c| b + 0.4 * c)?;
-    job.launch("triad", &[&a, &b, &c, &0.4_f32], Range::new([2 * N]))
+    let [a, b, c] = pairwise(job, 2 * elements(job), |b, c| b + 0.4 * c)?;
+    job.launch("triad", &[&a, &b, &c, &0.4_f32], Range::new([2 * elements(job)]))
 }
 
 fn saxpy(job: &Job) -> Result<()> {
-    let n = 4_000_037_usize;
+    let n = job.size(4_000_037_usize, 32_000_037);
     let (x, y) = (job.floats(n), job.floats(n));
     let out = job.near(x.iter().zip(&y).map(|(x, y)| y + 2.5 * x).collect(), 1e-5)?;
     job.start_from(&out, &y)?;
@@ -29,27 +31,31 @@ fn saxpy(job: &Job) -> Result<()> {
 }
 
 fn grid_stride(job: &Job) -> Result<()> {
-    let [c, a, b] = pairwise(job, N, |a, b| a * b)?;
-    job.launch("grid_stride", &[&c, &a, &b, &(N as u32)], Range::new([128 * 256]).local([256]))
+    let [c, a, b] = pairwise(job, elements(job), |a, b| a * b)?;
+    job.launch(
+        "grid_stride",
+        &[&c, &a, &b, &(elements(job) as u32)],
+        Range::new([job.size(128, 1024) * 256]).local([256]),
+    )
 }
 
 fn blend_float4(job: &Job) -> Result<()> {
-    let [out, a, b] = pairwise(job, N, |a, b| ((a + (b - a) * 0.25) * 1.5).min(1.0))?;
-    job.launch("blend_float4", &[&out, &a, &b, &0.25_f32], Range::new([N / 4]))
+    let [out, a, b] = pairwise(job, elements(job), |a, b| ((a + (b - a) * 0.25) * 1.5).min(1.0))?;
+    job.launch("blend_float4", &[&out, &a, &b, &0.25_f32], Range::new([elements(job) / 4]))
 }
 
 fn greyscale(job: &Job) -> Result<()> {
-    let pixels = job.random(N, |rng| rng.u32(..).to_le_bytes());
+    let pixels = job.random(elements(job), |rng| rng.u32(..).to_le_bytes());
     let grey = pixels.iter().map(|pixel| {
         let [r, g, b, _] = pixel.map(f32::from);
         (0.299 * r + 0.587 * g + 0.114 * b + 0.5) as u8
     });
     let out = job.output(grey.collect(), 0, |got, expected| got.abs_diff(expected) <= 1)?;
-    job.launch("greyscale", &[&out, &job.input(&pixels)?], Range::new([N]))
+    job.launch("greyscale", &[&out, &job.input(&pixels)?], Range::new([elements(job)]))
 }
 
 fn particles(job: &Job) -> Result<()> {
-    let (count, dt) = (N / 4, 0.01_f32);
+    let (count, dt) = (elements(job) / 4, 0.01_f32);
     let before = job.floats(6 * count);
     let after = before.as_chunks().0.iter().flat_map(|&[x, y, z, vx, vy, vz]| {
         let vy = vy - 9.81 * dt;

@@ -26,7 +26,10 @@ pub fn emit(job: &Job<'_>, item: &Item, reserved_bytes: u32) -> String {
                     true => Value::i64(0),
                     false => b.with(Op::And, given, MAX_OFFSET & -(ALIGN as i64)),
                 };
-                b.offset(b.offset_by(dynamic_memory(&entry.module()), reserved_bytes.into()), offset)
+                b.offset(
+                    b.offset_by(dynamic_memory(&entry.module()), reserved_bytes.into()),
+                    offset,
+                )
             }
             ParamKind::Image(..) => {
                 let field = b.offset_by(given, offset_of!(ImageDescriptor, data) as i64);
@@ -71,7 +74,8 @@ fn declare(job: &Job<'_>, item: &Item, name: &str) -> Function {
         ParamKind::Sampler => (Type::int(32), None),
     });
     let (types, copies): (Vec<Type>, Vec<_>) = params.chain([copied(size_of::<Grid>(), 8)]).unzip();
-    let entry = item.function.module().add_function(name, Type::function(Type::void(), &types, false));
+    let entry =
+        item.function.module().add_function(name, Type::function(Type::void(), &types, false));
     entry.make_ptx_kernel();
     entry.add_attribute(Place::Function, "convergent");
     entry.add_attribute(Place::Function, "nounwind");

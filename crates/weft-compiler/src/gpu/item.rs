@@ -36,7 +36,7 @@ impl Item {
         let (given, pixels) = params.split_at(arguments);
         let known = (&*job.variant.formats, &*job.variant.samplers);
         let arguments = image::bind(&b, &job.info.params, given, pixels.iter().copied(), known)?;
-        emit::when(&b, item.is_in_range(job, &b), || drop(b.call(kernel, &arguments)));
+        emit::when(&b, item.is_in_range(job, &b), || _ = b.call(kernel, &arguments));
         b.ret();
         Ok(item)
     }
@@ -87,7 +87,13 @@ impl Item {
     }
 
     /// `counted`, which starts from zero in this grid, as counted over the whole range.
-    pub fn rebase(&self, job: &Job<'_>, b: &Builder, counted: Value, first: (usize, usize)) -> Value {
+    pub fn rebase(
+        &self,
+        job: &Job<'_>,
+        b: &Builder,
+        counted: Value,
+        first: (usize, usize),
+    ) -> Value {
         match job.variant.from_zero {
             true => counted,
             false => b.add(counted, self.grid_field(job, b, first.0, first.1)),

@@ -48,12 +48,15 @@ impl Lowering<'_> {
     fn call(&self, provided: Provided, call: Value) -> Option<Value> {
         let b = self.b;
         let query = |query: Query, dimension: usize| to_size(b, self.query(query, dimension));
-        if let Some(answer) = answers::derive(b, (provided, call), query, |at, space| is_in(b, at, space))
+        if let Some(answer) =
+            answers::derive(b, (provided, call), query, |at, space| is_in(b, at, space))
         {
             return Some(answer);
         }
         Some(match provided {
-            Provided::WorkDim => b.resize(self.item.grid_word(b, offset_of!(Grid, dims)), 32, false),
+            Provided::WorkDim => {
+                b.resize(self.item.grid_word(b, offset_of!(Grid, dims)), 32, false)
+            }
             Provided::Barrier => {
                 b.intrinsic(BARRIER, &[], &[Value::i32(0)]);
                 return None;
@@ -62,7 +65,11 @@ impl Lowering<'_> {
             Provided::SubGroupWidth => Value::i32(SubGroup::width(self.job).into()),
             Provided::Lane => SubGroup::of(self.job, b).lane(),
             Provided::Agreed => call.operand(0),
-            _ if provided.joins_lanes() => SubGroup::of(self.job, b).join(provided, call)?,
+            Provided::Active
+            | Provided::Converge
+            | Provided::Ballot
+            | Provided::Shuffle
+            | Provided::SubGroupBarrier => SubGroup::of(self.job, b).join(provided, call)?,
             _ => calls::lower(b, call, self.item.grid_word(b, offset_of!(Grid, channel))),
         })
     }
@@ -74,7 +81,8 @@ impl Lowering<'_> {
             Query::GlobalId => item.global_id(job, b, dimension),
             Query::LocalId => item.position(dimension),
             Query::GroupId => {
-                let index = b.resize(item::block_index(job, b, dimension), item::id_bits(job), false);
+                let index =
+                    b.resize(item::block_index(job, b, dimension), item::id_bits(job), false);
                 item.rebase(job, b, index, (offset_of!(Grid, first_group), dimension))
             }
             Query::EnqueuedSize if job.variant.tile.is_none() => {

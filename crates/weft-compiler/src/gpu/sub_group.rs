@@ -30,7 +30,8 @@ impl<'a> SubGroup<'a> {
     /// What stands for a call that the lanes make together, if it has a result.
     pub fn join(&self, provided: Provided, call: Value) -> Option<Value> {
         let (b, everyone) = (self.b, Value::i32((1 << self.width) - 1));
-        let nvvm = |name: &str, inputs: &[Value]| b.intrinsic(&format!("llvm.nvvm.{name}"), &[], inputs);
+        let nvvm =
+            |name: &str, inputs: &[Value]| b.intrinsic(&format!("llvm.nvvm.{name}"), &[], inputs);
         let first = b.with(Op::And, self.thread, -self.width);
         let in_warp = |lanes: Value| b.binary(Op::Shl, lanes, first);
         let own = |threads: Value| b.and(b.binary(Op::LShr, threads, first), everyone);

@@ -105,7 +105,8 @@ impl Library {
         // SAFETY: the handle is open, and the compiler gives this symbol the type `Entry`.
         unsafe {
             let address = libc::dlsym(self.0.as_ptr(), symbol.as_ptr());
-            std::mem::transmute::<*mut c_void, Option<Entry>>(address).ok_or_else(host::loader_error)
+            std::mem::transmute::<*mut c_void, Option<Entry>>(address)
+                .ok_or_else(host::loader_error)
         }
     }
 }

@@ -18,7 +18,7 @@ use grid::Grid;
 use kernel::CpuKernel;
 use std::any::Any;
 use weft_calls::Run;
-use weft_device::{ArgumentBlock, Region, DeviceError, Launch, Outcome, Outline};
+use weft_device::{ArgumentBlock, DeviceError, Launch, Outcome, Outline, Region};
 use weft_kernel::abi;
 use weft_kernel::range::Part;
 
@@ -64,7 +64,8 @@ pub(crate) fn is_quick(launch: &Launch) -> bool {
 
 pub(crate) fn run(pool: &Pool, launch: &Launch) -> Outcome {
     let (kernel, _) = kernel_and_items(launch)?;
-    let locate = |region: &Region| region.storage.host_address().map(|at| at.expose_provenance().get());
+    let locate =
+        |region: &Region| region.storage.host_address().map(|at| at.expose_provenance().get());
     let arguments = ArgumentBlock::pack(&kernel.layout, launch, kernel.info().local_bytes, locate)?;
     let outline = Outline::of(launch, arguments.are_narrow(), arguments.are_disjoint());
     kernel.parts(&launch.range).try_for_each(|part| {

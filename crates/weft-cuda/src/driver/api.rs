@@ -174,6 +174,7 @@ pub(super) fn load() -> std::result::Result<(), String> {
 fn symbol(library: *mut c_void, name: &str) -> std::result::Result<*mut c_void, String> {
     // SAFETY: the library is open, and the name is a C string.
     let found = unsafe { libc::dlsym(library, name.as_ptr().cast()) };
-    let missing = || format!("NVIDIA's driver is too old: it lacks {}", name.trim_end_matches('\0'));
+    let missing =
+        || format!("NVIDIA's driver is too old: it lacks {}", name.trim_end_matches('\0'));
     if found.is_null() { Err(missing()) } else { Ok(found) }
 }

@@ -19,8 +19,9 @@ impl Context {
         let image = self.with(|| {
             let link = super::output(|link| cuda!(api::cuLinkCreate_v2(2, options, values, link)))?;
             let (text, size, name) = (ptx.as_mut_ptr(), ptx.len(), c"kernel".as_ptr());
-            let image = cuda!(api::cuLinkAddData_v2(link, PTX, text, size, name, 0, null(), null_mut()))
-                .and_then(|()| complete(link));
+            let image =
+                cuda!(api::cuLinkAddData_v2(link, PTX, text, size, name, 0, null(), null_mut()))
+                    .and_then(|()| complete(link));
             cuda!(api::cuLinkDestroy(link)).and(image)
         });
         image.map_err(|error| {
@@ -68,9 +69,11 @@ impl Module {
         const MOST_DYNAMIC_SHARED_BYTES: c_int = 8;
         let (context, name) = (self.context, name.as_ptr());
         let function = context.make(|f| cuda!(api::cuModuleGetFunction(f, self.handle, name)))?;
-        let fixed = context.make(|n| cuda!(api::cuFuncGetAttribute(n, STATIC_SHARED_BYTES, function)))?;
+        let fixed =
+            context.make(|n| cuda!(api::cuFuncGetAttribute(n, STATIC_SHARED_BYTES, function)))?;
         let rest = shared_bytes.cast_signed() - fixed;
-        context.with(|| cuda!(api::cuFuncSetAttribute(function, MOST_DYNAMIC_SHARED_BYTES, rest)))?;
+        context
+            .with(|| cuda!(api::cuFuncSetAttribute(function, MOST_DYNAMIC_SHARED_BYTES, rest)))?;
         Ok(Function(function))
     }
 }
@@ -95,7 +98,9 @@ impl Stream {
         let (code, stream, list) = (function.0, self.handle, parameters.as_ptr());
         self.context.with(|| {
             // SAFETY: as the caller promises.
-            unsafe { api::cuLaunchKernel(code, gx, gy, gz, x, y, z, shared_bytes, stream, list, null()) }
+            unsafe {
+                api::cuLaunchKernel(code, gx, gy, gz, x, y, z, shared_bytes, stream, list, null())
+            }
         })
     }
 }

@@ -25,8 +25,8 @@ impl Pool {
     /// Memory that any stream may use at once.
     pub(crate) fn take(&self, size: usize) -> Result<Address> {
         let Stream { context, handle: stream } = self.stream;
-        let address =
-            context.make(|at| cuda!(api::cuMemAllocFromPoolAsync(at, size, self.handle, stream)))?;
+        let address = context
+            .make(|at| cuda!(api::cuMemAllocFromPoolAsync(at, size, self.handle, stream)))?;
         self.stream.synchronise().map(|()| address)
     }
 
@@ -56,7 +56,8 @@ impl Mapped {
     /// Page-locked memory of the host's.
     pub(crate) fn pinned(context: Context, size: usize) -> Result<Self> {
         const PORTABLE_AND_MAPPED: u32 = 3;
-        let address = context.make(|at| cuda!(api::cuMemHostAlloc(at, size, PORTABLE_AND_MAPPED)))?;
+        let address =
+            context.make(|at| cuda!(api::cuMemHostAlloc(at, size, PORTABLE_AND_MAPPED)))?;
         Ok(Self { context, address, size, migrates: false })
     }
 

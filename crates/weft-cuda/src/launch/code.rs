@@ -44,7 +44,12 @@ pub(crate) struct Loaded {
 }
 
 impl Generator {
-    pub(crate) fn new(config: &Config, builder: Arc<Builder>, card: Card, info: &DeviceInfo) -> Self {
+    pub(crate) fn new(
+        config: &Config,
+        builder: Arc<Builder>,
+        card: Card,
+        info: &DeviceInfo,
+    ) -> Self {
         let [major, minor] = info.nvidia.map_or([0; 2], |facts| facts.capability);
         Self {
             builder,
@@ -69,7 +74,8 @@ impl Generator {
             generator: self.clone(),
             gpu: gpu.clone(),
         });
-        let kernel = |index: u32| -> Arc<dyn Kernel> { Arc::new(GpuKernel::new(program.clone(), index)) };
+        let kernel =
+            |index: u32| -> Arc<dyn Kernel> { Arc::new(GpuKernel::new(program.clone(), index)) };
         Ok((0..built.kernels.len() as u32).map(kernel).collect())
     }
 }
@@ -79,7 +85,8 @@ impl Program {
         let (generator, context) = (&self.generator, self.gpu.context);
         let name = &self.built.kernels[variant.kernel as usize].name;
         let assemble = |ptx: Vec<u8>| context.assemble(ptx).map_err(|log| Failure { log });
-        let made = generator.builder.gpu((&self.executable, variant), &generator.identity, assemble);
+        let made =
+            generator.builder.gpu((&self.executable, variant), &generator.identity, assemble);
         let (code, image) =
             made.map_err(|why| failed(format!("cannot generate code for kernel {name}: {why}")))?;
         let module = Module::load(context, &image)?;

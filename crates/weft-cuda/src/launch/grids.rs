@@ -39,7 +39,8 @@ impl Cover {
     /// Whether one grid holds it all, and its ids start from zero.
     pub(super) fn is_from_zero(&self) -> bool {
         let limits = self.limits();
-        (0..3).all(|d| self.blocks[d] <= limits[d] && self.first[d] == 0 && self.range.offset[d] == 0)
+        (0..3)
+            .all(|d| self.blocks[d] <= limits[d] && self.first[d] == 0 && self.range.offset[d] == 0)
     }
 
     pub(super) fn grids(&self) -> impl Iterator<Item = (Grid, Shape)> {
@@ -79,7 +80,8 @@ mod tests {
 
     #[test]
     fn a_range_beyond_the_limits_takes_several_grids() {
-        let range = NdRange { dims: 2, offset: [5, 7, 0], global: [8, 140_000, 1], local: [4, 2, 1] };
+        let range =
+            NdRange { dims: 2, offset: [5, 7, 0], global: [8, 140_000, 1], local: [4, 2, 1] };
         let cover = Cover::tiled(range, Tile::plain(range.local));
         let second = ([5, 131_077, 0], [0, 65_535, 0], [2, 4465, 1]);
         assert_eq!(grids(cover), [([5, 7, 0], [0; 3], [2, 65_535, 1]), second]);

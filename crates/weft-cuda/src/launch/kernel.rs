@@ -71,7 +71,12 @@ impl GpuKernel {
     }
 
     /// The blocks of a launch, each kind with its code.
-    pub(super) fn choose(&self, outline: Outline, aligned: bool, may_try: bool) -> Result<(Covers, Option<Trial>)> {
+    pub(super) fn choose(
+        &self,
+        outline: Outline,
+        aligned: bool,
+        may_try: bool,
+    ) -> Result<(Covers, Option<Trial>)> {
         let Outline { range, disjoint, formats, samplers, .. } = outline;
         let (generator, group_use) = (&self.shared.program.generator, self.info().group_use);
         let mut variant = GpuVariant {
@@ -122,7 +127,8 @@ impl GpuKernel {
         if contests.len() >= MAX_CONTESTS {
             return contests.get(&topic).cloned();
         }
-        let open = |topic: &Topic| Arc::new(Contest::new(self.shared.clone(), topic.clone(), *range));
+        let open =
+            |topic: &Topic| Arc::new(Contest::new(self.shared.clone(), topic.clone(), *range));
         Some(contests.entry(topic).or_insert_with_key(open).clone())
     }
 
@@ -142,7 +148,8 @@ impl Variants {
 
     fn get(&self, variant: &GpuVariant) -> Result<Arc<Loaded>> {
         let known = lock(&self.code).get(variant).cloned();
-        let slot = known.unwrap_or_else(|| lock(&self.code).entry(variant.clone()).or_default().clone());
+        let slot =
+            known.unwrap_or_else(|| lock(&self.code).entry(variant.clone()).or_default().clone());
         let code = slot.get_or_init(|| self.program.generate(variant)).clone();
         if let Err(Trouble::Driver(_)) = code {
             // Memory may be found for it later.
@@ -152,9 +159,17 @@ impl Variants {
     }
 
     /// The blocks and the code that run `range` in tiles of `tile`.
-    fn cover(&self, variant: GpuVariant, range: NdRange, tile: Tile) -> Result<(Cover, Arc<Loaded>)> {
+    fn cover(
+        &self,
+        variant: GpuVariant,
+        range: NdRange,
+        tile: Tile,
+    ) -> Result<(Cover, Arc<Loaded>)> {
         let cover = Cover::tiled(range, tile);
-        Ok((cover, self.get(&GpuVariant { tile: Some(tile), from_zero: cover.is_from_zero(), ..variant })?))
+        Ok((
+            cover,
+            self.get(&GpuVariant { tile: Some(tile), from_zero: cover.is_from_zero(), ..variant })?,
+        ))
     }
 }
 
@@ -162,10 +177,12 @@ impl Contest {
     /// A contest that an earlier process has decided has only its winner.
     fn new(variants: Arc<Variants>, topic: Topic, range: NdRange) -> Self {
         let Program { generator, executable, .. } = &*variants.program;
-        let (group_use, first) = (variants.info().group_use, topic.0.tile.unwrap_or(Tile::plain(range.local)));
-        let rivals = |least| [first].into_iter().chain(tiles::rivals(&range, group_use, first, least));
+        let (group_use, first) =
+            (variants.info().group_use, topic.0.tile.unwrap_or(Tile::plain(range.local)));
+        let rivals =
+            |least| [first].into_iter().chain(tiles::rivals(&range, group_use, first, least));
         let tiles: Vec<Tile> = match generator.tuning {
-            Tuning::Rotate => rivals(1).collect(),
+            Tuning::Rotate => rivals(0).collect(),
             _ => match generator.builder.recall(executable, &(&topic, &generator.identity)) {
                 Some(winner) => vec![winner],
                 None => rivals(generator.multiprocessors).collect(),

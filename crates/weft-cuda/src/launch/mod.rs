@@ -72,7 +72,10 @@ impl<'a> Plan<'a> {
     }
 
     /// What `open` gives, if the kernel needs a way to the host.
-    pub(crate) fn channel<T>(&self, open: impl FnOnce(&KernelInfo) -> Result<T>) -> Result<Option<T>> {
+    pub(crate) fn channel<T>(
+        &self,
+        open: impl FnOnce(&KernelInfo) -> Result<T>,
+    ) -> Result<Option<T>> {
         let info = self.kernel.info();
         calls::is_needed(info).then(|| open(info)).transpose()
     }

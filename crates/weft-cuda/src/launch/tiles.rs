@@ -37,7 +37,13 @@ fn order(range: &NdRange) -> [u8; 3] {
 }
 
 /// Other tiles that may be faster than `first`, the likeliest first.
-pub(super) fn rivals(range: &NdRange, group_use: GroupUse, first: Tile, multiprocessors: u32) -> Vec<Tile> {
+/// With no `multiprocessors` to fill, even those that cannot pay are given.
+pub(super) fn rivals(
+    range: &NdRange,
+    group_use: GroupUse,
+    first: Tile,
+    multiprocessors: u32,
+) -> Vec<Tile> {
     let mut rivals = match group_use {
         GroupUse::None => free(range, first.order),
         _ => within_group(first.size, group_use == GroupUse::Queries),
@@ -47,7 +53,9 @@ pub(super) fn rivals(range: &NdRange, group_use: GroupUse, first: Tile, multipro
         let fills_card = blocks.fold(1, u64::saturating_mul) >= multiprocessors.into();
         let is_used = (0..3).all(|d| u64::from(tile.size[d]) <= range.global[d]);
         let fits = tile.block().into_iter().zip(MAX_BLOCK).all(|(side, most)| side <= most);
-        *tile != first && fits && is_used && (fills_card || tile.bundle.items == 1)
+        *tile != first
+            && fits
+            && (multiprocessors == 0 || (is_used && (fills_card || tile.bundle.items == 1)))
     });
     rivals
 }
@@ -101,13 +109,18 @@ fn within_group(size: [u32; 3], independent: bool) -> Vec<Tile> {
     let bundled = |(items, adjacent): (u32, bool)| {
         let tile = Tile { bundle: Bundle { items, dimension: outermost as u8, adjacent }, ..plain };
         let whole_warps = || tile.block().iter().product::<u32>().is_multiple_of(WARP);
-        let keeps_warps = !adjacent || size[..outermost].iter().product::<u32>().is_multiple_of(WARP);
+        let keeps_warps =
+            !adjacent || size[..outermost].iter().product::<u32>().is_multiple_of(WARP);
         (size[outermost].is_multiple_of(items) && whole_warps() && (independent || keeps_warps))
             .then_some(tile)
     };
     let kinds = [(4, false), (2, false), (8, false), (4, true)];
     let turned = Tile { order: [1, 0, 2], ..plain };
-    kinds.into_iter().filter_map(bundled).chain((independent && size[1] > 1).then_some(turned)).collect()
+    kinds
+        .into_iter()
+        .filter_map(bundled)
+        .chain((independent && size[1] > 1).then_some(turned))
+        .collect()
 }
 
 #[cfg(test)]

@@ -120,7 +120,8 @@ impl Tuner {
         let best = self.entrants[self.leader].median();
         let entrant = &mut self.entrants[run.entrant];
         entrant.times.insert(entrant.times.partition_point(|&known| known < time), time);
-        entrant.out |= run.entrant > 0 && self.round == 0 && entrant.times[0] > best.saturating_mul(2);
+        entrant.out |=
+            run.entrant > 0 && self.round == 0 && entrant.times[0] > best.saturating_mul(2);
         if run.entrant == 0 {
             self.typical = entrant.median();
             let timed = entrant.times.len() == HEAT && self.entrants.len() == 1;
@@ -131,8 +132,10 @@ impl Tuner {
 
     fn advance(&mut self) -> Option<usize> {
         let quota = [HEAT, FINAL][usize::from(self.round)];
-        let mut ranked: Vec<usize> = (0..self.entrants.len()).filter(|&i| !self.entrants[i].out).collect();
-        let is_over = self.awaited == 0 && ranked.iter().all(|&i| self.entrants[i].times.len() >= quota);
+        let mut ranked: Vec<usize> =
+            (0..self.entrants.len()).filter(|&i| !self.entrants[i].out).collect();
+        let is_over =
+            self.awaited == 0 && ranked.iter().all(|&i| self.entrants[i].times.len() >= quota);
         ranked.retain(|&index| self.entrants[index].times.len() >= quota);
         // A rival must be clearly faster.
         let handicap = |index: usize| if index == 0 { 98 } else { 100 };
@@ -143,7 +146,8 @@ impl Tuner {
         if is_over && self.round == 0 {
             ranked.truncate(FINALISTS);
             for (index, entrant) in self.entrants.iter_mut().enumerate() {
-                *entrant = Entrant { out: index > 0 && !ranked.contains(&index), ..Entrant::default() };
+                *entrant =
+                    Entrant { out: index > 0 && !ranked.contains(&index), ..Entrant::default() };
             }
             self.round = 1;
             return None;
@@ -165,7 +169,9 @@ mod tests {
         for _ in 0..1000 {
             let (entrant, run) = tuner.next();
             launches[entrant] += 1;
-            winner = run.and_then(|run| tuner.report(run, Duration::from_micros(times[entrant]))).or(winner);
+            winner = run
+                .and_then(|run| tuner.report(run, Duration::from_micros(times[entrant])))
+                .or(winner);
             if tuner.claim_compilation() {
                 winner = tuner.enter(times[entered] > 0, compilation).or(winner);
                 entered += 1;

@@ -39,7 +39,9 @@ impl Lane {
         let end = end.map(Arc::new);
         let outcome = added.and(end.as_ref().map(drop).map_err(|&error| error.into()));
         let standing = match (&outcome, &end) {
-            (Ok(()), Ok(end)) => Standing::Flying { lane: Arc::as_ptr(self).addr(), end: end.clone() },
+            (Ok(()), Ok(end)) => {
+                Standing::Flying { lane: Arc::as_ptr(self).addr(), end: end.clone() }
+            }
             _ => Standing::Failed,
         };
         let serial = self.traffic.note(task.completion.key(), standing);
@@ -82,8 +84,12 @@ impl Lane {
                 start(remains)?;
                 plan.issue(&self.stream, remains.channel.as_ref().map_or(0, Channel::word))
             }
-            Command::Replay(recording) => start(remains).and_then(|()| Recorded::of(recording)?.issue(&self.stream)),
-            Command::Call(call) => start(remains).map(|()| std::mem::replace(call, Box::new(|| ()))()),
+            Command::Replay(recording) => {
+                start(remains).and_then(|()| Recorded::of(recording)?.issue(&self.stream))
+            }
+            Command::Call(call) => {
+                start(remains).map(|()| std::mem::replace(call, Box::new(|| ()))())
+            }
             command => {
                 start(remains)?;
                 let Some(transfer) = Transfer::of(gpu, command)? else { return Ok(()) };

@@ -57,7 +57,8 @@ impl Traffic {
 
     /// Nothing while the task has yet to be issued.
     pub(super) fn standing(&self, task: &Ticket) -> Option<Standing> {
-        let ended = || task.succeeded().map(|well| if well { Standing::Done } else { Standing::Failed });
+        let ended =
+            || task.succeeded().map(|well| if well { Standing::Done } else { Standing::Failed });
         ended().or_else(|| Some(lock(&self.table).tasks.get(&task.key())?.1.clone())).or_else(ended)
     }
 

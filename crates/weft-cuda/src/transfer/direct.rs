@@ -12,7 +12,9 @@ pub(super) fn copy(stream: &Stream, from: Pitched, to: Pitched, extent: [usize; 
         return stream.copy(from.address, to.address, bytes);
     }
     let has_rows = |end: Pitched| (bytes..=MAX_PITCH).contains(&end.row);
-    let has_slices = |end: Pitched| slices == 1 || (end.slice.is_multiple_of(end.row) && end.slice / end.row >= rows);
+    let has_slices = |end: Pitched| {
+        slices == 1 || (end.slice.is_multiple_of(end.row) && end.slice / end.row >= rows)
+    };
     if [from, to].into_iter().all(|end| has_rows(end) && has_slices(end)) {
         return stream.copy_box(from, to, extent);
     }
@@ -20,7 +22,9 @@ pub(super) fn copy(stream: &Stream, from: Pitched, to: Pitched, extent: [usize; 
         1 => (rows, [0, 1, 0], [bytes, 1, 1]),
         _ => (slices, [0, 0, 1], [bytes, rows, 1]),
     };
-    (0..count).map(|n| step.map(|s| s * n)).try_for_each(|at| copy(stream, from.at(at), to.at(at), part))
+    (0..count)
+        .map(|n| step.map(|s| s * n))
+        .try_for_each(|at| copy(stream, from.at(at), to.at(at), part))
 }
 
 /// Sets the start of the first row, and doubles what is set along each dimension in turn.

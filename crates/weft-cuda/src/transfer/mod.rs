@@ -57,7 +57,9 @@ fn is_pageable(gpu: &Gpu, place: &Place, extent: [usize; 3]) -> bool {
 pub(crate) enum Needs {
     Nothing,
     /// The host's memory is read, so what earlier commands put there must have arrived.
-    Source { quick: bool },
+    Source {
+        quick: bool,
+    },
     /// All that comes before it must have ended, and the host then does the work.
     Turn,
 }
@@ -107,12 +109,22 @@ impl<'a> Transfer<'a> {
 
     /// Adds the transfer to a stream, doing the host's part. What its [`needs`] ask for must hold.
     /// A small read leaves its last step for when the stream has passed it.
-    pub(crate) fn issue(&self, staging: &Arc<Staging>, stream: &Arc<Stream>) -> Result<Option<Landing>> {
+    pub(crate) fn issue(
+        &self,
+        staging: &Arc<Staging>,
+        stream: &Arc<Stream>,
+    ) -> Result<Option<Landing>> {
         let (to, extent) = (self.to.at, self.extent);
         match self.source {
             _ if self.is_direct() => self.issue_directly(stream)?,
             Source::Memory(from) => {
-                let job = staged::Job { staging: staging.clone(), stream: stream.clone(), from: from.at, to, extent };
+                let job = staged::Job {
+                    staging: staging.clone(),
+                    stream: stream.clone(),
+                    from: from.at,
+                    to,
+                    extent,
+                };
                 match (from.reachable, self.to.reachable) {
                     (true, _) => return job.download(),
                     (_, true) => job.upload()?,
@@ -140,7 +152,10 @@ impl Pitched {
 }
 
 /// The same copy with as few and as long rows as it can have, and slices only if it has rows.
-fn flatten(mut ends: [Pitched; 2], [mut bytes, mut rows, mut slices]: [usize; 3]) -> ([Pitched; 2], [usize; 3]) {
+fn flatten(
+    mut ends: [Pitched; 2],
+    [mut bytes, mut rows, mut slices]: [usize; 3],
+) -> ([Pitched; 2], [usize; 3]) {
     for _ in 0..2 {
         if rows == 1 || ends.iter().all(|end| end.row == bytes) {
             (bytes, rows, slices) = (bytes * rows, slices, 1);
@@ -159,7 +174,10 @@ mod tests {
         let end = |row, slice| Pitched { address: 0, row, slice };
         let flat = |a, b, extent| flatten([a, b], extent);
         assert_eq!(flat(end(4, 12), end(4, 12), [4, 3, 2]).1, [24, 1, 1]);
-        assert_eq!(flat(end(4, 12), end(4, 16), [4, 3, 2]), ([end(12, 12), end(16, 16)], [12, 2, 1]));
+        assert_eq!(
+            flat(end(4, 12), end(4, 16), [4, 3, 2]),
+            ([end(12, 12), end(16, 16)], [12, 2, 1])
+        );
         assert_eq!(flat(end(0, 64), end(0, 4), [4, 1, 5]), ([end(64, 64), end(4, 4)], [4, 5, 1]));
         assert_eq!(flat(end(8, 24), end(4, 12), [4, 3, 2]).1, [4, 3, 2]);
     }

@@ -48,7 +48,9 @@ impl Landing {
     /// Finishes the copy, once the card has filled the block.
     pub(crate) fn land(self) {
         // SAFETY: the block holds the piece, and the application keeps the target valid.
-        unsafe { copy_on_host(Pitched::dense(self.block.address, self.extent), self.to, self.extent) }
+        unsafe {
+            copy_on_host(Pitched::dense(self.block.address, self.extent), self.to, self.extent)
+        }
     }
 }
 
@@ -109,7 +111,10 @@ impl Job {
         let room = (bytes / 8 / threads).next_power_of_two().clamp(LEAST_PIECE, LARGE);
         let shared = Arc::new((self, AtomicUsize::new(0)));
         let run = move |(job, next): &(Self, AtomicUsize)| {
-            work(job, &mut std::iter::from_fn(|| piece(job.extent, room, next.fetch_add(1, Relaxed))))
+            work(
+                job,
+                &mut std::iter::from_fn(|| piece(job.extent, room, next.fetch_add(1, Relaxed))),
+            )
         };
         if threads == 1 {
             return run(&shared);

@@ -51,7 +51,8 @@ impl Staging {
         let crowded = shelf.len() >= MAX_BUSY[class];
         let found = shelf.pop_front_if(|(_, mark)| crowded || !mark.as_ref().is_some_and(is_busy));
         drop(shelves);
-        let (address, busy_until) = found.map_or_else(|| self.grow(class).map(|at| (at, None)), Ok)?;
+        let (address, busy_until) =
+            found.map_or_else(|| self.grow(class).map(|at| (at, None)), Ok)?;
         let mut block = Block { staging: self.clone(), class, address, busy_until };
         if crowded {
             block.wait()?;

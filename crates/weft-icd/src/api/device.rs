@@ -91,7 +91,8 @@ pub fn devices_of_type(types: cl_device_type) -> Result<Vec<DeviceId>> {
     ensure(valid, CL_INVALID_DEVICE_TYPE, "unknown device type")?;
     let default = |index| if index == 0 { CL_DEVICE_TYPE_DEFAULT } else { 0 };
     let wants_gpus = types & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_DEFAULT) != 0;
-    let all = DeviceId::among(|kind| wants_gpus || kind != weft_config::DeviceKind::Cuda).enumerate();
+    let all =
+        DeviceId::among(|kind| wants_gpus || kind != weft_config::DeviceKind::Cuda).enumerate();
     let chosen = all.filter(|(i, (_, device))| types & (type_of(device.info()) | default(*i)) != 0);
     Ok(chosen.map(|(_, (id, _))| id).collect())
 }
@@ -112,7 +113,9 @@ fn extensions(device: &dyn weft_device::Device) -> Vec<&'static str> {
     let images = has_images(info).then_some("cl_khr_image2d_from_buffer");
     let language = info.language_extensions();
     // A server chooses local sizes itself.
-    let works = |name: &&str| info.host_memory || info.nvidia.is_some() || *name != "cl_khr_suggested_local_work_size";
+    let works = |name: &&str| {
+        info.host_memory || info.nvidia.is_some() || *name != "cl_khr_suggested_local_work_size"
+    };
     let unified = info.can_share(Sharing::Device).then_some(USM_EXTENSION);
     API_EXTENSIONS
         .iter()

@@ -7,5 +7,6 @@ mod cpu_device;
 mod devices;
 mod differential;
 mod footprint;
+mod ptx;
 mod server;
 mod smoke;

@@ -157,7 +157,8 @@ impl Copier<'_> {
     fn leave(&mut self, path: &mut Path, block: usize, near: &Near) -> Result<(), &'static str> {
         let (b, flow) = (self.b, self.flow);
         let condition = flow.blocks[block].terminator().condition();
-        let Some(condition) = condition.filter(|&c| path.members.len() > 1 && flow.varies(c)) else {
+        let Some(condition) = condition.filter(|&c| path.members.len() > 1 && flow.varies(c))
+        else {
             self.follow(path, block, near);
             return Ok(());
         };

@@ -77,12 +77,17 @@ impl Flow {
 fn is_never_shared(instruction: Value) -> bool {
     match instruction.op() {
         Op::Alloca | Op::Store | Op::AtomicRmw => true,
-        Op::Call => !is_barrier(instruction) && !instruction.callee().is_some_and(Function::is_pure),
+        Op::Call => {
+            !is_barrier(instruction) && !instruction.callee().is_some_and(Function::is_pure)
+        }
         _ => false,
     }
 }
 
-fn reverse_postorder<T: Copy + Eq + std::hash::Hash>(start: T, next: &dyn Fn(T) -> Vec<T>) -> Vec<T> {
+fn reverse_postorder<T: Copy + Eq + std::hash::Hash>(
+    start: T,
+    next: &dyn Fn(T) -> Vec<T>,
+) -> Vec<T> {
     let (mut seen, mut order) = (FxHashSet::from_iter([start]), Vec::new());
     let mut path = vec![(start, next(start))];
     while let Some((node, rest)) = path.last_mut() {

@@ -23,7 +23,8 @@ pub fn join(job: &Job<'_>, item: Item, tile: Tile) -> Result<Item, &'static str>
     if single.instructions().len() * bundle.items as usize > MAX_INSTRUCTIONS {
         return Err(copy::TOO_LARGE);
     }
-    if single.module().functions().into_iter().flat_map(Function::instructions).any(needs_a_thread) {
+    if single.module().functions().into_iter().flat_map(Function::instructions).any(needs_a_thread)
+    {
         return Err("they may wait for each other or see which thread runs them");
     }
     crate::emit::end_dead_ends(single);

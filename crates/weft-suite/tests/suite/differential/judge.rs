@@ -22,14 +22,21 @@ pub type Verdict = Result<Written, String>;
 
 pub struct Judge {
     pub name: &'static str,
-    setting: (&'static str, OsString),
+    settings: Vec<(&'static str, OsString)>,
     log: PathBuf,
     running: Option<(process::Child, UnixStream)>,
 }
 
 impl Judge {
     pub fn new(name: &'static str, setting: (&'static str, OsString), folder: &Path) -> Self {
-        Self { name, setting, log: folder.join(name), running: None }
+        let settings = vec![("WEFT_DEVICES", "cpu".into()), setting];
+        Self { name, settings, log: folder.join(name), running: None }
+    }
+
+    /// The same on the GPU.
+    pub fn on_gpu(mut self) -> Self {
+        self.settings[0].1 = "cuda".into();
+        self
     }
 
     fn start(&self) -> (process::Child, UnixStream) {
@@ -37,7 +44,8 @@ impl Judge {
         socket.set_read_timeout(Some(Duration::from_secs(150))).unwrap();
         let log = File::options().create(true).append(true).open(&self.log).unwrap();
         let child = Child::new("judge").env("WEFT_LOG", "info").env("WEFT_CACHE_SIZE", "0");
-        let mut command = child.env(self.setting.0, &self.setting.1).command();
+        let mut command = child.command();
+        command.envs(self.settings.iter().cloned());
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(log);
         (command.spawn().unwrap(), socket)
     }
@@ -75,11 +83,20 @@ impl Drop for Judge {
 pub fn serve() {
     let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned().unwrap());
     let cl = setup();
+    // These are enough for every way to lay the work-items over a GPU's threads.
+    let launches =
+        if std::env::var("WEFT_TUNING").is_ok_and(|mode| mode == "rotate") { 10 } else { 1 };
     while let Ok((seed, omitted)) = frame::read::<Request>(&mut socket) {
         eprintln!("seed {seed}");
         let case = case(seed, &omitted);
-        let verdict: Verdict =
-            case.launch.run(&cl, &case.source).map_err(|error| error.to_string());
+        let run = || -> weft_cl::Result<Written> {
+            let kernel = case.launch.build(&cl, &case.source)?;
+            let first = case.launch.run(&cl, &kernel)?;
+            // Any launch that differs from the first is the one to show.
+            let mut others = (1..launches).map(|_| case.launch.run(&cl, &kernel));
+            others.find(|other| other.as_ref() != Ok(&first)).unwrap_or(Ok(first.clone()))
+        };
+        let verdict: Verdict = run().map_err(|error| error.to_string());
         frame::write(&mut socket, &verdict).unwrap();
     }
 }

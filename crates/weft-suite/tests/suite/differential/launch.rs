@@ -1,7 +1,7 @@
 //! The shape and the memory of a generated kernel's launch.
 
 use super::types::{ALL, Scalar};
-use weft_cl::{Arg, Local, Mem, Range, Result};
+use weft_cl::{Arg, Kernel, Local, Mem, Range, Result};
 use weft_suite::{Rng, Setup};
 
 /// Elements in each read-only table.
@@ -88,14 +88,19 @@ impl Launch {
         self.local.map_or(1, |local| local.iter().product())
     }
 
-    /// Runs the kernel `test` of `source`.
-    pub fn run(&self, cl: &Setup, source: &str) -> Result<Written> {
+    /// The kernel `test` of `source`.
+    pub fn build(&self, cl: &Setup, source: &str) -> Result<Kernel> {
         let options = match std::env::var("WEFT_VECTORISE").as_deref() {
             _ if !self.modern => "-w",
             Ok("always" | "auto") => "-w -cl-std=CL3.0",
+            _ if std::env::var_os("WEFT_TUNING").is_some() => "-w -cl-std=CL3.0",
             _ => "-w -cl-std=CL3.0 -DMODEL",
         };
-        let kernel = cl.context.build(source, options)?.kernel("test")?;
+        cl.context.build(source, options)?.kernel("test")
+    }
+
+    /// Runs the kernel on fresh buffers.
+    pub fn run(&self, cl: &Setup, kernel: &Kernel) -> Result<Written> {
         let mut rng = Rng::with_seed(self.data_seed);
         let (items, owned) = (self.items(), self.items() * SLOTS);
         let mut order: Vec<i32> = (0..items as i32).collect();
@@ -119,7 +124,7 @@ impl Launch {
         let mut args: Vec<&dyn Arg> = buffers.iter().map(|buffer| buffer as &dyn Arg).collect();
         args.extend([&scratch as &dyn Arg, &n, &salt, &0, &0.75_f32]);
         let range = Range::new(&self.global[..self.dims]).offset(self.offset);
-        cl.queue.run(&kernel, &args, self.local.map_or(range, |local| range.local(local)))?;
+        cl.queue.run(kernel, &args, self.local.map_or(range, |local| range.local(local)))?;
         let names = params();
         written.map(|i| Ok((names[i].1.clone(), cl.queue.read(&buffers[i])?))).collect()
     }

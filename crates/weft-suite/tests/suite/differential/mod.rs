@@ -35,24 +35,46 @@ fn scalar_and_vector_code_write_the_same_bytes() {
     let oracle = env::var_os("WEFT_TEST_ORACLE");
     judges.extend(oracle.map(|driver| Judge::new(ORACLE, ("WEFT_TEST_DRIVER", driver), &folder)));
 
-    let mut failed = Vec::new();
-    for seed in seeds {
-        let mut request = (seed, BTreeSet::new());
-        let Some((dissenter, mut why)) = dissent(&mut judges, &request, None) else { continue };
-        if env::var_os("WEFT_TEST_REDUCE").is_some() {
-            reduce(&mut judges, &mut request, dissenter, &mut why);
-        }
-        let source = case(seed, &request.1).source;
-        println!("seed {seed}, {}: {why}\n{source}", judges[dissenter].name);
-        failed.push(seed);
-    }
-    assert!(failed.is_empty(), "these seeds failed: {failed:?}");
+    compare(&mut judges, seeds);
 
     let log = judges[1].log();
     assert!(!log.contains("vectorising failed"), "the vectoriser broke:\n{log}");
     // The comparison shows nothing about kernels that the vectoriser declines.
     let (wide, all) = (log.matches(" wide\n").count(), log.matches("seed ").count());
     assert!(2 * wide >= all, "only {wide} of {all} kernels were vectorised:\n{log}");
+}
+
+#[test]
+fn every_layout_on_the_gpu_writes_what_the_cpu_does() {
+    if Child::role().is_some() {
+        return judge::serve();
+    }
+    weft_suite::require!(weft_suite::target() == weft_suite::Target::Cuda);
+    let (seeds, rotate) = (seeds(), ("WEFT_TUNING", "rotate".into()));
+    let folder = scratch(&format!("differential-gpu-{}", seeds.start));
+    let mut judges = [
+        Judge::new("plain", ("WEFT_TUNING", "off".into()), &folder).on_gpu(),
+        Judge::new("rotated", rotate, &folder).on_gpu(),
+        // The two devices' maths functions may round differently.
+        Judge::new(ORACLE, ("WEFT_VECTORISE", "off".into()), &folder),
+    ];
+    compare(&mut judges, seeds);
+}
+
+/// Fails if the judges disagree on any kernel.
+fn compare(judges: &mut [Judge], seeds: Range<u64>) {
+    let mut failed = Vec::new();
+    for seed in seeds {
+        let mut request = (seed, BTreeSet::new());
+        let Some((dissenter, mut why)) = dissent(judges, &request, None) else { continue };
+        if env::var_os("WEFT_TEST_REDUCE").is_some() {
+            reduce(judges, &mut request, dissenter, &mut why);
+        }
+        let source = case(seed, &request.1).source;
+        println!("seed {seed}, {}: {why}\n{source}", judges[dissenter].name);
+        failed.push(seed);
+    }
+    assert!(failed.is_empty(), "these seeds failed: {failed:?}");
 }
 
 fn seeds() -> Range<u64> {

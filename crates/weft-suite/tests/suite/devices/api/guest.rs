@@ -26,7 +26,10 @@ fn process_status(field: &str) -> u64 {
 
 #[test]
 fn listing_starts_no_thread_and_a_child_forked_then_can_work() {
-    in_child(&[], || {
+    // NVIDIA's driver allows neither.
+    require!(weft_suite::target() != weft_suite::Target::Cuda);
+    let devices = std::env::var("WEFT_DEVICES").unwrap_or("cpu".into());
+    in_child(&[("WEFT_DEVICES", &devices)], || {
         let threads = process_status("Threads:");
         platform().devices().unwrap()[0].info::<String>(CL_DEVICE_NAME).unwrap();
         assert_eq!(process_status("Threads:"), threads);

@@ -40,6 +40,8 @@ mod events;
 mod guest;
 mod images;
 mod kernels;
+mod large;
+mod nvidia;
 mod objects;
 mod programs;
 mod svm;

@@ -20,10 +20,11 @@ fn queries_give_their_size_and_refuse_too_little_room() {
 
 #[test]
 fn every_device_query_of_the_specification_is_answered() {
-    let Setup { device, .. } = setup();
-    let reserved = 0x106a..=0x106e;
+    let cl = setup();
+    let (device, has_uuid) = (cl.device, cl.has_extension("cl_khr_device_uuid"));
+    let reserved = |name| !has_uuid && (0x106a..=0x106e).contains(&name);
     for name in CL_DEVICE_TYPE..=CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED {
-        let expected = if reserved.contains(&name) { CL_INVALID_VALUE } else { CL_SUCCESS };
+        let expected = if reserved(name) { CL_INVALID_VALUE } else { CL_SUCCESS };
         assert_eq!(status(device.info::<Vec<u8>>(name)), expected, "{name:#x}");
     }
 }
