@@ -133,8 +133,9 @@ impl DeviceInfo {
 impl DeviceInfo {
     /// Whether programs for it may be SPIR-V.
     pub fn takes_spirv(&self) -> bool {
-        let has = |foreign: &Foreign| foreign.extensions.iter().any(|e| e == "cl_khr_il_program");
-        self.foreign.as_ref().is_none_or(has)
+        let named =
+            self.foreign.as_ref().map(|foreign| &foreign.extensions).or(self.served.as_ref());
+        named.is_none_or(|list| list.iter().any(|name| name == "cl_khr_il_program"))
     }
 }
 

@@ -95,6 +95,21 @@ pub trait Device: Send + Sync {
         false
     }
 
+    /// The names of its built-in kernels.
+    fn built_in_kernels(&self) -> &[String] {
+        &[]
+    }
+
+    /// Loads some of those. `describe` compiles OpenCL C, from which the device gets a program
+    /// with the right parameters. Nothing runs that program's code.
+    fn load_built_ins(
+        &self,
+        _names: &[&str],
+        _describe: &dyn Fn(String) -> Result<Built, DeviceError>,
+    ) -> Result<(Built, Vec<Arc<dyn Kernel>>), DeviceError> {
+        Err(DeviceError::Failed("the device has no built-in kernels".into()))
+    }
+
     /// Whether another device's storage may be the source of a [`Command::Copy`] of one row to
     /// this device's, at the same offset. If not, the bytes pass through the host.
     fn reaches(&self, _storage: &dyn Storage) -> bool {

@@ -2,7 +2,7 @@
 
 use crate::objects::{Buffer, Object};
 use crate::server::Server;
-use crate::{program, recording, shared, translate};
+use crate::{built_ins, program, recording, shared, translate};
 use std::any::Any;
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -18,6 +18,7 @@ pub(crate) struct RemoteDevice {
     pub(crate) info: DeviceInfo,
     /// Whether the server's own driver has command buffers.
     pub(crate) records: bool,
+    pub(crate) built_ins: Vec<String>,
 }
 
 impl Device for RemoteDevice {
@@ -62,6 +63,18 @@ impl Device for RemoteDevice {
         units: &[Unit],
     ) -> Result<Vec<Arc<dyn Kernel>>, DeviceError> {
         program::load(self, built, Some(units))
+    }
+
+    fn built_in_kernels(&self) -> &[String] {
+        &self.built_ins
+    }
+
+    fn load_built_ins(
+        &self,
+        names: &[&str],
+        describe: &dyn Fn(String) -> Result<Built, DeviceError>,
+    ) -> Result<(Built, Vec<Arc<dyn Kernel>>), DeviceError> {
+        built_ins::load(self, names, describe)
     }
 
     fn record(&self, commands: &[Command]) -> Option<Arc<dyn Recording>> {

@@ -3,6 +3,7 @@
 //! Commands are sent as they come, with no wait for those before. `translate` turns each into
 //! requests, and a `session` sends them and ends their tasks.
 
+mod built_ins;
 mod connect;
 mod describe;
 mod device;

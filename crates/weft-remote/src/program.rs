@@ -15,7 +15,7 @@ use weft_khronos::*;
 use weft_wire::program::{Build, Input, Param, Signature};
 use weft_wire::{Answer, Body, Dialect, request};
 
-type Made = (Arc<Object>, Vec<Signature>);
+pub(crate) type Made = (Arc<Object>, Vec<Signature>);
 
 /// Has the server load portable IR, or build `units` if its device needs source.
 pub(crate) fn load(
@@ -25,19 +25,34 @@ pub(crate) fn load(
 ) -> Result<Vec<Arc<dyn Kernel>>, DeviceError> {
     let session = device.server.session()?;
     let make = |input, options: &str| build(&session, device.target, input, options);
-    let (program, signatures) = match units {
+    let made = match units {
         None => make(Input::Binaries(vec![binary::encode(Kind::Executable, &built.bitcode)]), "")?,
-        Some([unit]) => make(Input::Source(unit.text.clone()), &unit.options)?,
+        Some([unit]) => make(input(unit, Input::Source, Input::Spirv), &unit.options)?,
         Some(_) if session.dialect() == Dialect::Pocl71 => {
             return Err(DeviceError::Failed("pocld 7.1 cannot link several objects".into()));
         }
         Some(units) => {
-            let compile =
-                |unit: &Unit| make(Input::CompileSource(unit.text.clone()), &unit.options);
+            let compile = |unit: &Unit| {
+                make(input(unit, Input::CompileSource, Input::CompileSpirv), &unit.options)
+            };
             let objects = units.iter().map(compile).collect::<Result<Vec<_>, _>>()?;
             make(Input::Link(objects.iter().map(|(object, _)| object.id).collect()), "")?
         }
     };
+    kernels(device, built, made)
+}
+
+fn input(unit: &Unit, source: fn(Vec<u8>) -> Input, spirv: fn(Vec<Vec<u8>>) -> Input) -> Input {
+    let text = unit.text.clone();
+    if text.starts_with(&0x0723_0203_u32.to_le_bytes()) { spirv(vec![text]) } else { source(text) }
+}
+
+/// The kernels of `built`, in a program that the server has made.
+pub(crate) fn kernels(
+    device: &RemoteDevice,
+    built: &Built,
+    (program, signatures): Made,
+) -> Result<Vec<Arc<dyn Kernel>>, DeviceError> {
     let by_name: HashMap<_, _> = signatures.iter().map(|theirs| (&theirs.name, theirs)).collect();
     let kernel = |info: &KernelInfo| {
         // PoCL renames a kernel that has the name of a built-in function.
@@ -72,7 +87,7 @@ fn agrees(ours: &KernelInfo, theirs: &Signature) -> bool {
     ours.params.len() == theirs.params.len() && ours.params.iter().zip(&theirs.params).all(alike)
 }
 
-fn build(
+pub(crate) fn build(
     session: &Arc<Session>,
     target: [u32; 2],
     input: Input,

@@ -47,8 +47,12 @@ impl Server {
         let server = Arc::new(Self { route, log: config.log, slot: Mutex::new(slot) });
         let devices = records.into_iter().filter_map(|(target, record)| {
             let info = describe::device(&record, remote, dialect)?;
+            let built_ins = crate::built_ins::names(&record.built_in_kernels);
             let records = describe::has(&record, "cl_khr_command_buffer");
-            Some(Arc::new(RemoteDevice { server: server.clone(), target, info, records }) as _)
+            Some(
+                Arc::new(RemoteDevice { server: server.clone(), target, info, records, built_ins })
+                    as _,
+            )
         });
         let devices: Vec<_> = devices.collect();
         if devices.is_empty() {

@@ -6,11 +6,13 @@
 
 mod child;
 pub mod extension;
+mod network;
 mod paths;
 mod server;
 mod target;
 
 pub use child::{Child, in_child};
+pub use network::{OUTSIDE, isolated};
 pub use paths::{built, driver, scratch};
 pub use server::Server;
 pub use target::{Target, skip, target};

@@ -44,6 +44,16 @@ impl Server {
         self.process.id()
     }
 
+    /// The ids of the processes that hold its sessions.
+    pub fn sessions(&self) -> Vec<String> {
+        let parent = format!("PPid:\t{}\n", self.id());
+        let ids = std::fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.file_name());
+        let is_child = |id: &String| {
+            std::fs::read_to_string(format!("/proc/{id}/status")).is_ok_and(|s| s.contains(&parent))
+        };
+        ids.filter_map(|id| id.into_string().ok()).filter(is_child).collect()
+    }
+
     /// Waits until the log has `text` in it `count` times. Panics if that does not happen.
     pub fn await_log(&self, text: &str, count: usize) {
         let (log, changed) = &*self.log;

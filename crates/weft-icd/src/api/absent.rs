@@ -1,7 +1,6 @@
 //! Optional features that Weft lacks. Each entry point gives the specification's answer for that.
 
 use super::prelude::*;
-use super::program::check_devices;
 
 /// A parameter that is never looked at. Any integer or pointer is passed in one word.
 type Unused = usize;
@@ -19,16 +18,6 @@ creators!(
         _properties: Unused,
     ) -> Result<Handle<Mem>> {
         context.get().and(absent("there are no pipes"))
-    }
-
-    fn clCreateProgramWithBuiltInKernels(
-        context: Handle<Context>,
-        count: u32,
-        devices: In<DeviceId>,
-        _names: Unused,
-    ) -> Result<Handle<Program>> {
-        check_devices(&*context.get()?, devices.non_empty(count)?)?;
-        fail(CL_INVALID_VALUE, "there are no built-in kernels")
     }
 );
 

@@ -60,6 +60,11 @@ queries!(
             reply.text(extensions(device).join(" "))
         } else if name == CL_DEVICE_EXTENSIONS_WITH_VERSION {
             reply.list(&with_version(&extensions(device), version(1, 0)))
+        } else if name == CL_DEVICE_BUILT_IN_KERNELS {
+            reply.text(device.built_in_kernels().join(";"))
+        } else if name == CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION {
+            let names: Vec<_> = device.built_in_kernels().iter().map(String::as_str).collect();
+            reply.list(&with_version(&names, version(1, 0)))
         } else if let Some(value) = uint(info, name).or_else(|| boolean(info, name).map(u32::from))
         {
             reply.value(value)
@@ -268,7 +273,6 @@ fn text(info: &DeviceInfo, name: cl_device_info) -> Option<String> {
         // This query names the newest version that is compatible with all before it.
         CL_DEVICE_OPENCL_C_VERSION => "OpenCL C 1.2 Weft",
         CL_DEVICE_IL_VERSION => &super::il_version(info),
-        CL_DEVICE_BUILT_IN_KERNELS => "",
         // No version has been passed.
         CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => "v0000-01-01-00",
         _ => return None,
@@ -290,7 +294,6 @@ fn list(reply: Reply, info: &DeviceInfo, name: cl_device_info) -> Result {
             reply.value(versions.map(|version| NameVersion::new("OpenCL C", version)))
         }
         CL_DEVICE_ILS_WITH_VERSION => reply.list(&super::ils_with_version(info)),
-        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => reply.list::<NameVersion>(&[]),
         _ => super::language::device_info(reply, info, name),
     }
 }

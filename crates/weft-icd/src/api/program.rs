@@ -28,6 +28,19 @@ creators!(
         Ok(Handle::new(Program { program, context }))
     }
 
+    fn clCreateProgramWithBuiltInKernels(
+        context: Handle<Context>,
+        count: u32,
+        devices: In<DeviceId>,
+        names: In<u8>,
+    ) -> Result<Handle<Program>> {
+        let context = context.get()?;
+        let devices = check_devices(&context, devices.non_empty(count)?)?;
+        let (own, names) = (context.context.clone(), names.required_text()?);
+        let program = runtime::Program::from_built_ins(own, &devices, driver::builder(), names)?;
+        Ok(Handle::new(Program { program, context }))
+    }
+
     fn clCreateProgramWithBinary(
         context: Handle<Context>,
         count: u32,

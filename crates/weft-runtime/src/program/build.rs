@@ -25,6 +25,7 @@ enum Origin {
     Il(Arc<Il>),
     Binary(Module),
     Link,
+    BuiltIn,
 }
 
 /// What the last build, compilation or link came to.
@@ -104,6 +105,15 @@ impl Build {
         Self::new(context, device, Origin::Link, None)
     }
 
+    pub(super) fn of_built_ins(context: Arc<Context>, executable: Executable) -> Self {
+        let (device, bitcode) = (executable.device, executable.built.bitcode.clone());
+        let (module, loaded) = (Module { bitcode, units: Vec::new() }, Some(Arc::new(executable)));
+        let product = Product { kind: Kind::Executable, module, variable_bytes: 0, loaded };
+        let build = Self::new(context, device, Origin::BuiltIn, Some(product));
+        lock(&build.state).build.status = CL_BUILD_SUCCESS;
+        build
+    }
+
     /// Opens what [`Build::binary`] gave.
     pub fn from_binary(context: Arc<Context>, device: usize, bytes: &[u8]) -> Result<Self> {
         ensure(!bytes.is_empty(), CL_INVALID_VALUE, "the binary is empty")?;
@@ -139,6 +149,7 @@ impl Build {
                 options::compile(options).map_err(Refusal::Options)?;
                 join(builder, vec![module.clone()], Kind::Executable)
             }),
+            Origin::BuiltIn => fail(CL_INVALID_OPERATION, "built-in kernels cannot be built"),
             Origin::Link => fail(CL_INVALID_OPERATION, "a linked program cannot be built"),
         }
     }
@@ -192,6 +203,8 @@ impl Build {
             options.arguments.insert(0, b"-Dasm=__asm__".into());
         }
         let mut source = Source { text: marks::strip(text), headers, options };
+        let absent = text::absences(self.context.devices()[self.device].info());
+        source.options.arguments.splice(..0, absent);
         let unit = self.is_foreign().then(|| text::unit(&source)).transpose()?;
         if !self.context.devices()[self.device].calls_host() {
             source.options.arguments.insert(0, "-Ucl_weft_host_call".into());
@@ -325,7 +338,8 @@ impl Build {
     /// The binary, which is empty if there is none.
     pub fn binary(&self) -> Vec<u8> {
         let state = lock(&self.state);
-        state.product.as_ref().map_or_else(Vec::new, |product| product.module.encode(product.kind))
+        let product = state.product.as_ref().filter(|_| !matches!(self.origin, Origin::BuiltIn));
+        product.map_or_else(Vec::new, |product| product.module.encode(product.kind))
     }
 
     pub(super) fn executable(&self) -> Option<Arc<Executable>> {

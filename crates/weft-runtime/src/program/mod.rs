@@ -3,6 +3,7 @@
 //! Devices are named by their place in the context. An empty list stands for all of a program's.
 
 mod build;
+mod built_ins;
 mod il;
 mod marks;
 mod module;

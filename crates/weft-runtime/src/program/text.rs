@@ -5,7 +5,8 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use weft_build::Failure;
-use weft_device::Unit;
+use weft_device::{DeviceInfo, Unit};
+use weft_kernel::language::{EXTENSIONS, MORE_FEATURES};
 use weft_kernel::options::Standard;
 use weft_kernel::protocol::Source;
 
@@ -40,6 +41,13 @@ pub(super) fn unit(source: &Source) -> Result<Unit, Failure> {
     paste.folders.push(".".into());
     paste.file(Path::new("<source>"), &source.text)?;
     Ok(Unit { text: paste.text, options })
+}
+
+/// The arguments that undefine the macros of what an older server lacks.
+pub(super) fn absences(info: &DeviceInfo) -> Vec<Vec<u8>> {
+    let has = |name: &&&str| info.offers(name) || info.features().any(|own| own == **name);
+    let all = EXTENSIONS.iter().chain(MORE_FEATURES).filter(|_| info.served.is_some());
+    all.filter(|name| !has(name)).map(|name| format!("-U{name}").into()).collect()
 }
 
 fn path(bytes: &[u8]) -> &Path {

@@ -4,6 +4,7 @@ use super::failure::Result;
 use super::shared::POOL;
 use super::{Session, built_ins};
 use weft_device::{DeviceInfo, DeviceKind};
+use weft_kernel::language::SUB_GROUP_SIZES;
 use weft_khronos::*;
 use weft_runtime::{BASE_ALIGNMENT, QUEUE_PROPERTIES};
 use weft_wire::device::{Device, Formats, Numbers};
@@ -46,6 +47,8 @@ fn record(info: &DeviceInfo, memory_limit: u64) -> Device {
     let own = info.foreign.is_none();
     let versions = [[1, 0], [1, 1], [1, 2]].into_iter().chain(own.then_some([3, 0]));
     let features = info.features().filter(|_| own).map(|name| line([3, 0], name));
+    let spirv = info.takes_spirv();
+    let levels = weft_runtime::SPIRV_VERSIONS.into_iter().filter(|_| spirv);
     Device {
         name: info.name.clone(),
         language_version: "OpenCL C 1.2 Weft".into(),
@@ -54,10 +57,15 @@ fn record(info: &DeviceInfo, memory_limit: u64) -> Device {
         version: format!("OpenCL 3.0 Weft {VERSION}"),
         driver_version: VERSION.into(),
         vendor: info.vendor.clone(),
-        extensions: extensions.join(" ") + " cl_khr_command_buffer",
+        extensions: extensions.join(" ")
+            + " cl_khr_command_buffer"
+            + if spirv { " cl_khr_il_program" } else { "" },
         built_in_kernels: built_ins::names(),
-        il_version: String::new(),
-        numbers: numbers(info, memory_limit, extensions.contains(&"cl_khr_fp64")),
+        il_version: levels
+            .map(|(major, minor)| format!("SPIR-V_{major}.{minor}"))
+            .collect::<Vec<_>>()
+            .join(" "),
+        numbers: numbers(info, memory_limit),
         formats: IMAGE_TYPES
             .map(|object_type| Formats { object_type, formats: formats.clone() })
             .into(),
@@ -65,10 +73,11 @@ fn record(info: &DeviceInfo, memory_limit: u64) -> Device {
     }
 }
 
-fn numbers(info: &DeviceInfo, memory_limit: u64, doubles: bool) -> Numbers {
+fn numbers(info: &DeviceInfo, memory_limit: u64) -> Numbers {
+    let [doubles, halves] = ["cl_khr_fp64", "cl_khr_fp16"].map(|name| info.offers(name));
     let narrow = |number: u64| number.try_into().unwrap_or(u32::MAX);
     let widths = |bytes: u32| {
-        let sizes = [1, 2, 4, 8, 4, if doubles { 8 } else { 0 }, 0];
+        let sizes = [1, 2, 4, 8, 4, if doubles { 8 } else { 0 }, if halves { 2 } else { 0 }];
         sizes.map(|size| bytes.checked_div(size).map_or(0, |width| width.clamp(1, 16)))
     };
     let least = CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST;
@@ -90,7 +99,7 @@ fn numbers(info: &DeviceInfo, memory_limit: u64, doubles: bool) -> Numbers {
         fp_config: [
             if doubles { full | CL_FP_FMA } else { 0 },
             single | if info.fma { CL_FP_FMA } else { 0 },
-            0,
+            if halves { least | single & CL_FP_DENORM } else { 0 },
         ],
         local_memory: narrow(info.local_memory),
         local_memory_type: if cpu { CL_GLOBAL } else { CL_LOCAL },
@@ -113,7 +122,10 @@ fn numbers(info: &DeviceInfo, memory_limit: u64, doubles: bool) -> Numbers {
         max_image_3d: [narrow(info.images.max_3d as u64); 3],
         max_image_buffer: info.images.max_buffer as u64,
         max_image_layers: info.images.max_layers as u64,
-        max_sub_groups: 0,
+        max_sub_groups: match info.has_more_features() {
+            true => info.max_group_items.div_ceil(SUB_GROUP_SIZES[0]),
+            false => 0,
+        },
         kind: if cpu { 1 } else { 2 },
         available: true,
         compiler: true,

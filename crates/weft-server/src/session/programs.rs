@@ -139,9 +139,22 @@ impl Session {
                 let inputs: Vec<_> = inputs.iter().map(Arc::as_ref).collect();
                 Program::link_for(devices, context.clone(), builder, options, &inputs)?
             }
-            Input::Spirv(_) | Input::CompileSpirv(_) | Input::DefinedBuiltIns(_) => {
-                let why = "the server takes neither SPIR-V nor defined built-in kernels";
-                return Err(Failure::new(CL_INVALID_OPERATION, why));
+            Input::Spirv(modules) | Input::CompileSpirv(modules) => {
+                let alike = modules.first().filter(|first| modules.iter().all(|it| it == *first));
+                let differ =
+                    || Failure::new(CL_INVALID_VALUE, "every device needs the same module");
+                let program = Program::from_il(context.clone(), alike.ok_or_else(differ)?)?;
+                if matches!(build.input, Input::Spirv(_)) {
+                    return Ok(built(program));
+                }
+                let outcome = program.compile_for(devices, builder, options, &[]);
+                (program, outcome)
+            }
+            Input::DefinedBuiltIns(_) => {
+                return Err(Failure::new(
+                    CL_INVALID_OPERATION,
+                    "there are no defined built-in kernels",
+                ));
             }
         })
     }

@@ -9,12 +9,13 @@ use weft_cl::Range;
 use weft_suite::{Rng, Server, built, in_child};
 
 #[test]
-fn a_thousand_cuts_lose_and_repeat_nothing() {
+fn a_thousand_cuts_and_changes_of_address_lose_and_repeat_nothing() {
     in_child(&[], || {
         let server = Server::start(&[]);
         let (address, relay) = Relay::start(server.address);
         let counter = Counter::new(&devices(&[address])[..1], 2000);
         let (queue, mut total) = (&counter.queues[0], 0);
+        relay.roaming.store(true, SeqCst);
         *relay.knife.lock().unwrap() = Some(Rng::with_seed(1));
         while relay.cuts.load(SeqCst) < 1000 {
             (0..100).for_each(|_| drop(counter.count(0, &[])));

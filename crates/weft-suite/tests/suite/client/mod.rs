@@ -1,9 +1,11 @@
 //! Weft as a client: of `weft serve`, of a stock `pocld`, and of servers that misbehave.
 
 mod faults;
+mod pairing;
 mod relay;
 mod scenarios;
 mod served;
+mod sessions;
 mod stock;
 
 use std::ptr::{null, null_mut};
@@ -74,15 +76,16 @@ impl Counter {
     }
 }
 
-/// Runs the suite's tests of the C interface on the first device of `server`.
-fn api_suite(server: &str, skipped: &[&str]) {
+/// Runs some of the device tests on the first device of `server`, and gives their output.
+fn api_suite(server: &str, filter: &str, skipped: &[&str]) -> String {
     let mut command = std::process::Command::new(env::current_exe().unwrap());
-    command.args(["devices::api::", "--test-threads=2"]).env_remove("WEFT_TEST_ROLE");
+    command.args([filter, "--test-threads=2"]).env_remove("WEFT_TEST_ROLE");
     command.args(skipped.iter().flat_map(|name| ["--skip", name]));
     let output =
         command.env("WEFT_TEST_SERVER", server).env("WEFT_TEST_DEVICE", "remote").output().unwrap();
     let text = String::from_utf8_lossy(&output.stdout);
-    assert!(output.status.success() && text.matches("... ok").count() >= 25, "{text}");
+    assert!(output.status.success() && text.contains("... ok"), "{text}");
+    text.into()
 }
 
 /// A figure in KiB from a process's status, such as `VmHWM`.

@@ -1,5 +1,6 @@
 //! A relay on loopback that counts, holds back and cuts what passes.
 
+use socket2::{Domain, Socket, Type};
 use std::io::{Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::Ordering::SeqCst;
@@ -19,16 +20,27 @@ pub struct Relay {
     pub cuts: AtomicUsize,
     /// Whether the server's bytes are replaced with nonsense.
     pub garbled: AtomicBool,
+    /// Whether each connection to the server comes from another loopback address.
+    pub roaming: AtomicBool,
+    /// Whether the client's offer is lowered to the first version of the protocol.
+    pub first_version: AtomicBool,
     until_cut: AtomicUsize,
 }
 
 impl Relay {
     pub fn start(server: SocketAddr) -> (String, Arc<Self>) {
-        let (listener, relay) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Self>::default());
+        let (listener, relay) =
+            (TcpListener::bind((server.ip(), 0)).unwrap(), Arc::<Self>::default());
         let (address, shared) = (listener.local_addr().unwrap().to_string(), relay.clone());
         thread::spawn(move || {
-            for near in listener.incoming().flatten() {
-                let Ok(far) = TcpStream::connect(server) else { continue };
+            for (near, host) in listener.incoming().flatten().zip((2..=9).cycle()) {
+                let far = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
+                if shared.roaming.load(SeqCst) {
+                    far.bind(&SocketAddr::from(([127, 0, 0, host], 0)).into()).unwrap();
+                }
+                let Ok(far) = far.connect(&server.into()).map(|()| TcpStream::from(far)) else {
+                    continue;
+                };
                 [&near, &far].iter().for_each(|socket| socket.set_nodelay(true).unwrap());
                 let ends = Arc::new([near, far]);
                 for direction in 0..2 {
@@ -48,6 +60,9 @@ impl Relay {
                 if self.garbled.load(SeqCst) {
                     bytes.fill(0xff);
                 }
+            }
+            if self.first_version.load(SeqCst) && bytes[..count].get(64..72) == Some(b"WEFTWIRE") {
+                bytes[72] = 1;
             }
             let allowed = self.allow(count);
             self.passed[direction].fetch_add(allowed, SeqCst);

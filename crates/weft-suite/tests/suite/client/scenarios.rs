@@ -4,7 +4,9 @@ use super::Counter;
 use std::fs;
 use std::ptr::{null, null_mut};
 use weft_cl::sys::*;
-use weft_cl::{Context, Device, Local, Object, Range, call};
+use weft_cl::{Arg, Context, Device, Event, Local, Mem, Object, Platform, Program, Queue, Range};
+use weft_cl::{call, create};
+use weft_suite::extension::{call_extension, handle};
 use weft_suite::scratch;
 
 pub fn all(device: &Device, name: &str) {
@@ -15,6 +17,9 @@ pub fn all(device: &Device, name: &str) {
     a_write_waits_for_the_read_that_fills_it(device);
     queues_wait_for_each_other(device);
     profiles_are_in_order(&context);
+    a_map_waits_for_a_kernel_on_another_queue(device);
+    boxes(&context, 24);
+    content_size(&context, &weft_suite::platform());
 }
 
 fn every_kind_of_argument(context: &Context, name: &str) {
@@ -102,4 +107,130 @@ fn profiles_are_in_order(context: &Context) {
     let names = CL_PROFILING_COMMAND_QUEUED..=CL_PROFILING_COMMAND_END;
     let times: Vec<_> = names.map(|name| event.time(name).unwrap()).collect();
     assert!(times.is_sorted() && times[0] > 0 && times[3] > times[2], "{times:?}");
+}
+
+/// The first word of a buffer, as a map that waits for `event` shows it.
+fn first_mapped(queue: &Queue, buffer: &Mem, event: &Event) -> u32 {
+    let (q, m, size) = (queue.raw(), buffer.raw(), buffer.info(CL_MEM_SIZE).unwrap());
+    // SAFETY: the handles are live, and the mapping has at least a word until it is unmapped.
+    unsafe {
+        let (flags, wait) = (CL_MAP_READ, &event.raw());
+        let map = create!(queue, clEnqueueMapBuffer(q, m, 1, flags, 0, size, 1, wait, null_mut()));
+        let map = map.unwrap();
+        let word = *map.cast::<u32>();
+        call!(queue, clEnqueueUnmapMemObject(q, m, map, 0, null(), null_mut())).unwrap();
+        word
+    }
+}
+
+fn a_map_waits_for_a_kernel_on_another_queue(device: &Device) {
+    let counter = Counter::new(&[*device; 2], 1 << 18);
+    let last = (0..50).map(|_| counter.count(0, &[])).last().unwrap();
+    assert_eq!(first_mapped(&counter.queues[1], &counter.counts, &last), 50);
+}
+
+/// A kernel writes a word of a large buffer, and says that no more of it matters.
+pub fn content_size(context: &Context, platform: &Platform) {
+    let [data, size] = [8 << 20, 8].map(|size| context.buffer(0, size).unwrap());
+    let tie = |data: &Mem, size: &Mem| {
+        call_extension(platform, "clSetContentSizeBufferPoCL", &[handle(data), handle(size)]) as i32
+    };
+    assert_eq!(
+        [tie(&data, &context.buffer(0, 4).unwrap()), tie(&data, &size)],
+        [CL_INVALID_VALUE, 0]
+    );
+    let source = "kernel void k(global int *data, global ulong *size) { *data = 77; *size = 4; }";
+    let (queue, kernel) = (context.queue(0).unwrap(), context.build(source, "").unwrap());
+    let kernel = kernel.kernel("k").unwrap();
+    kernel.set_args(&[&data, &size]).unwrap();
+    let event = queue.launch(&kernel, Range::new([1]), &[]).unwrap();
+    assert_eq!(first_mapped(&queue, &data, &event), 77);
+}
+
+/// The word that a built-in kernel makes of some others.
+pub fn built_in(
+    context: &Context,
+    name: &str,
+    inputs: &[u32],
+    items: usize,
+) -> weft_cl::Result<u32> {
+    let (device, list) = (context.device()?.raw(), std::ffi::CString::new(name).unwrap());
+    // SAFETY: the handles are live, and the new one is owned once.
+    let program = unsafe {
+        let made = create!(
+            context,
+            clCreateProgramWithBuiltInKernels(context.raw(), 1, &device, list.as_ptr())
+        );
+        Program::from_raw(made?)
+    };
+    assert_eq!(
+        (program.info(CL_PROGRAM_KERNEL_NAMES), program.binary()),
+        (Ok(name.to_owned()), Ok(vec![]))
+    );
+    let buffers = inputs.iter().chain(&[0]).map(|word| context.buffer_from(&[*word]).unwrap());
+    let (queue, buffers) = (context.queue(0)?, buffers.collect::<Vec<_>>());
+    let arguments: Vec<_> = buffers.iter().map(|buffer| buffer as &dyn Arg).collect();
+    queue.run(&program.kernel(name)?, &arguments, Range::new([items]))?;
+    Ok(queue.read(&buffers[inputs.len()])?[0])
+}
+
+/// Writes and reads rows with a byte between them, in a buffer of this many mebibytes.
+pub fn boxes(context: &Context, mebibytes: usize) {
+    let (queue, pitch, rows) = (context.queue(0).unwrap(), 1 << 16, 8 * mebibytes);
+    let (buffer, mut host) =
+        (context.buffer(0, mebibytes << 20).unwrap(), vec![0_u8; mebibytes << 20]);
+    let label = |row: usize| (row % 251) as u8 + 1;
+    host.chunks_mut(pitch).enumerate().for_each(|(row, bytes)| bytes.fill(label(row)));
+    let places = [[0; 3], [1, 0, 0], [pitch - 1, rows, 2]];
+    let ([zero, one, region], q, m) =
+        (places.each_ref().map(|it| it.as_ptr()), queue.raw(), buffer.raw());
+    // SAFETY: the box lies within `host`, and the calls block.
+    unsafe {
+        let data = host.as_ptr().cast();
+        call!(
+            queue,
+            clEnqueueWriteBufferRect(
+                q,
+                m,
+                1,
+                one,
+                zero,
+                region,
+                pitch,
+                0,
+                pitch,
+                0,
+                data,
+                0,
+                null(),
+                null_mut()
+            )
+        )
+        .unwrap();
+        host.fill(0);
+        let data = host.as_mut_ptr().cast();
+        call!(
+            queue,
+            clEnqueueReadBufferRect(
+                q,
+                m,
+                1,
+                one,
+                one,
+                region,
+                pitch,
+                0,
+                pitch,
+                0,
+                data,
+                0,
+                null(),
+                null_mut()
+            )
+        )
+        .unwrap();
+    }
+    for (row, bytes) in host.chunks(pitch).enumerate() {
+        assert!(bytes[0] == 0 && bytes[1..] == vec![label(row); pitch - 1], "row {row}");
+    }
 }

@@ -1,13 +1,13 @@
 //! Against `weft serve`.
 
 use super::relay::Relay;
-use super::{Counter, devices, kibibytes, scenarios};
-use std::process::Command;
+use super::{Counter, api_suite, devices, kibibytes, scenarios};
 use std::sync::atomic::Ordering::SeqCst;
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{env, fs, thread};
 use weft_cl::{Context, Range};
-use weft_suite::{Child, Server, built, in_child, scratch, setup};
+use weft_suite::extension::Recorder;
+use weft_suite::{Child, Server, Setup, in_child, platform, setup};
 
 fn eventually(what: &str, holds: impl Fn() -> bool) {
     let start = Instant::now();
@@ -15,16 +15,6 @@ fn eventually(what: &str, holds: impl Fn() -> bool) {
         assert!(start.elapsed() < Duration::from_secs(60), "{what}");
         thread::sleep(Duration::from_millis(10));
     }
-}
-
-/// The ids of the processes that hold a server's sessions.
-fn sessions(server: &Server) -> Vec<String> {
-    let parent = format!("PPid:\t{}\n", server.id());
-    let ids = fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.file_name());
-    let is_child = |id: &String| {
-        fs::read_to_string(format!("/proc/{id}/status")).is_ok_and(|s| s.contains(&parent))
-    };
-    ids.filter_map(|id| id.into_string().ok()).filter(is_child).collect()
 }
 
 #[test]
@@ -79,34 +69,6 @@ fn a_kernel_prints_on_the_client() {
 }
 
 #[test]
-fn a_paired_client_works_over_tls_and_a_stranger_is_told_why_not() {
-    in_child(&[], || {
-        let folder = scratch("client-tls");
-        let weft = |keys: &str, words: &[&str]| {
-            let mut command = Command::new(built("weft"));
-            command.args(words).env("WEFT_KEYS", folder.join(keys));
-            command
-        };
-        for (server, client) in [("server", "client"), ("other", "stranger")] {
-            let token =
-                String::from_utf8(weft(server, &["pair"]).output().unwrap().stdout).unwrap();
-            assert!(weft(client, &["pair", &token]).status().unwrap().success());
-        }
-        let server = Server::of(&mut weft("server", &["serve", "--listen", "127.0.0.1:0"]));
-        let address = format!("tls://{}", server.address);
-        for keys in ["stranger", "none"] {
-            let output = weft(keys, &["devices", "--remote", &address]).output().unwrap();
-            assert!(String::from_utf8_lossy(&output.stderr).contains("`weft pair`"), "{output:?}");
-        }
-        // SAFETY: no other thread of this process reads the environment.
-        unsafe { env::set_var("WEFT_KEYS", folder.join("client")) };
-        let devices = devices(&[address]);
-        assert_eq!(devices.len(), 2);
-        Counter::new(&devices, 1 << 20).take_turns(4);
-    });
-}
-
-#[test]
 fn a_gibibyte_is_written_with_little_memory_beyond_the_buffer() {
     in_child(&[], || {
         let server = Server::start(&[]);
@@ -116,11 +78,92 @@ fn a_gibibyte_is_written_with_little_memory_beyond_the_buffer() {
         queue.write(&buffer, 0, &data).unwrap();
         queue.read_into(&buffer, data.len() - 1, &mut last).unwrap();
         let peak = |process: &str| kibibytes(process, "VmHWM") >> 10;
-        let peaks = [peak("self"), sessions(&server).iter().map(|id| peak(id)).max().unwrap()];
+        let peaks = [peak("self"), server.sessions().iter().map(|id| peak(id)).max().unwrap()];
         println!("peaks in MiB: {peaks:?}");
         assert!(
             last == [7] && peaks.iter().all(|peak| (1024..1024 + 64).contains(peak)),
             "{peaks:?}"
         );
     });
+}
+
+/// A set-up on a server, behind a relay.
+fn relayed(server: &Server) -> (Setup, std::sync::Arc<Relay>) {
+    let (address, relay) = Relay::start(server.address);
+    devices(&[address]);
+    (Setup::on(platform()), relay)
+}
+
+#[test]
+fn a_replay_is_one_short_message() {
+    in_child(&[], || {
+        let server = Server::start(&[]);
+        let (cl, relay) = relayed(&server);
+        let kernel = cl.kernel("kernel void k(global int *n) { *n += 1; }", "", "k");
+        let (count, buffer) = (cl.context.buffer_from(&[0]).unwrap(), Recorder::new(&cl, 0));
+        kernel.set_args(&[&count]).unwrap();
+        (0..500).for_each(|_| buffer.launch(&kernel, 1, 0));
+        buffer.finalise();
+        assert_eq!((buffer.run(), cl.queue.finish()), (0, Ok(())));
+        let before = relay.passed[0].load(SeqCst);
+        assert_eq!((buffer.run(), cl.queue.finish()), (0, Ok(())));
+        assert!(relay.passed[0].load(SeqCst) - before < 24);
+        assert_eq!(cl.queue.read::<i32>(&count).unwrap(), [1000]);
+    });
+}
+
+#[test]
+fn only_the_content_of_a_buffer_travels() {
+    in_child(&[], || {
+        let server = Server::start(&[]);
+        let (cl, relay) = relayed(&server);
+        scenarios::content_size(&cl.context, &cl.platform);
+        assert!(relay.passed[1].load(SeqCst) < 100_000);
+    });
+}
+
+#[test]
+fn every_built_in_kernel_runs() {
+    in_child(&[], || {
+        let server = Server::start(&[]);
+        let cl = relayed(&server).0;
+        let minus_three = (-3_f32).to_bits();
+        for (name, inputs, items, expected) in [
+            ("pocl.add.i8", &[0x01ff, 0x0102][..], 4, 0x0201),
+            ("pocl.add.i32", &[0x01ff, 0x0102], 1, 0x0301),
+            ("pocl.mul.i32", &[u32::MAX, 7], 1, 7_u32.wrapping_neg()),
+            ("pocl.copy.i8", &[0x0403_0201], 3, 0x03_0201),
+            ("pocl.abs.f32", &[minus_three], 1, 3_f32.to_bits()),
+        ] {
+            assert_eq!(
+                scenarios::built_in(&cl.context, name, inputs, items),
+                Ok(expected),
+                "{name}"
+            );
+        }
+        let unknown = scenarios::built_in(&cl.context, "pocl.fly", &[], 1);
+        assert_eq!(unknown.map_err(|error| error.code()), Err(weft_cl::sys::CL_INVALID_VALUE));
+    });
+}
+
+#[test]
+fn a_large_box_with_gaps_needs_no_copy_of_its_size_at_either_end() {
+    in_child(&[], || {
+        let server = Server::start(&[]);
+        let context = Context::new(&devices(&[server.address.to_string()])[0]).unwrap();
+        let _session = context.queue(0).unwrap();
+        scenarios::boxes(&context, 192);
+        let peak = |process: &str| kibibytes(process, "VmHWM") >> 10;
+        let peaks = [peak("self"), server.sessions().iter().map(|id| peak(id)).max().unwrap()];
+        assert!(peaks.iter().all(|peak| (192..192 + 64).contains(peak)), "{peaks:?}");
+    });
+}
+
+#[test]
+fn a_session_of_the_first_version_has_all_that_it_had() {
+    let server = Server::start(&[]);
+    let (address, relay) = Relay::start(server.address);
+    relay.first_version.store(true, SeqCst);
+    let said = api_suite(&address, "devices::api::", &["add_no_memory"]);
+    assert!(said.contains("skipped test devices::api::usm::"), "{said}");
 }

@@ -57,6 +57,8 @@ pub struct Client {
     budget: usize,
     pub cuts: usize,
     pub printed: Vec<u8>,
+    /// The ids of the replies that have been passed over.
+    pub answered: Vec<u64>,
 }
 
 impl Client {
@@ -80,6 +82,7 @@ impl Client {
             budget: 0,
             cuts: 0,
             printed: Vec::new(),
+            answered: Vec::new(),
         };
         assert_eq!(client.create(Body::CreateQueue), QUEUE);
         client
@@ -180,7 +183,7 @@ impl Client {
                 Answer::Ack(position) => self.outbox.acknowledge(position)?,
                 Answer::Print(text) => self.printed.extend(text),
                 answer if reply.id == id => return Ok((answer, data)),
-                _ => {}
+                _ => self.answered.push(reply.id),
             }
         }
     }

@@ -135,3 +135,56 @@ fn every_thread_of_a_session_is_confined() {
         assert!(marks.iter().all(|mark| status.contains(mark)), "{status}");
     }
 }
+
+#[test]
+fn connections_that_stall_keep_nobody_out() {
+    let server = Server::start(&[]);
+    let stalled: Vec<_> = (0..520).map(|_| connect(server.address)).collect();
+    let mut client = Client::new(&server);
+    let buffer = client.buffer(4);
+    client.write(buffer, b"fine");
+    assert_eq!(client.read_back(buffer, 4), b"fine");
+    stalled.into_iter().take(8).for_each(assert_closed);
+}
+
+#[test]
+fn at_the_limit_a_session_whose_client_is_away_makes_way() {
+    let server = Server::start(&["--sessions", "1", "--timeout", "1000s"]);
+    let away = Client::new(&server).welcome.session;
+    let pause = || std::thread::sleep(std::time::Duration::from_millis(100));
+    let next = (0..600).find_map(|_| {
+        greet(server.address, Session::default(), 0).or_else(|| {
+            pause();
+            None
+        })
+    });
+    server.await_log("makes way", 1);
+    assert!(next.is_some() && greet(server.address, away, 0).is_none());
+}
+
+#[test]
+fn a_build_holds_up_only_what_names_its_program() {
+    use weft_wire::program::{Build, Input};
+    let server = Server::start(&[]);
+    let mut client = Client::new(&server);
+    let doublings = (1..60).map(|n| format!("#define M{n} M{0} M{0}\n", n - 1));
+    let input = Input::Source(format!("#define M0\n{}M59\n", doublings.collect::<String>()).into());
+    let (targets, options, files) = (vec![[0, 0]], Vec::new(), Vec::new());
+    let endless = Build { targets, input, options, shared_offset: 0, files };
+    let build =
+        client.ask(Request { object: 99, body: Body::Build(endless.into()), ..Request::default() });
+    let buffer = client.buffer(4);
+    client.write(buffer, b"fine");
+    assert_eq!(client.read_back(buffer, 4), b"fine");
+    assert!(!client.answered.contains(&build));
+    let session = server.sessions().remove(0);
+    client.end();
+    server.await_log("the session ended", 1);
+    let in_session = |entry: &fs::DirEntry| {
+        let stat = fs::read_to_string(entry.path().join("stat")).unwrap_or_default();
+        let fields: Vec<_> = stat.rsplit(')').next().unwrap().split_whitespace().collect();
+        fields.get(3) == Some(&&*session) && fields[0] != "Z"
+    };
+    let gone = || !fs::read_dir("/proc").unwrap().flatten().any(|entry| in_session(&entry));
+    assert!((0..10_000).any(|_| gone()), "the compiler ends with the session");
+}

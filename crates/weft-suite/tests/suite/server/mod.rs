@@ -6,3 +6,5 @@ mod faults;
 mod guards;
 mod passthrough;
 mod stock;
+
+pub use client::encode;

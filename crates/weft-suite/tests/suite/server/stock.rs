@@ -12,6 +12,10 @@ const INC: &str = "kernel void inc(global int *v) { v[get_global_id(0)] += 1; }"
 
 /// Runs `body` in a process where PoCL has one device from each of `count` servers.
 fn on_servers(count: usize, body: impl FnOnce(Setup)) {
+    with_flags(count, &[], body);
+}
+
+fn with_flags(count: usize, flags: &[&str], body: impl FnOnce(Setup)) {
     if Child::role().is_some() {
         // The client waits for ever for a server that has gone.
         // SAFETY: `alarm` has no preconditions.
@@ -20,8 +24,7 @@ fn on_servers(count: usize, body: impl FnOnce(Setup)) {
             std::env::var("WEFT_TEST_POCL").expect("PoCL's folder is given") + "/pocl-remote";
         return body(Setup::on(Platform::open(prefix).unwrap().remove(0)));
     }
-    // A busy machine needs longer than the default to keep the client from its race.
-    let servers: Vec<_> = (0..count).map(|_| Server::start(&["--hold", "50ms"])).collect();
+    let servers: Vec<_> = (0..count).map(|_| Server::start(flags)).collect();
     let mut client = Child::new("client").env("POCL_DEVICES", "remote ".repeat(count).trim());
     client = client.env("POCL_CACHE_DIR", weft_suite::built("scratch/pocl-cache"));
     for (index, server) in servers.iter().enumerate() {
@@ -42,6 +45,7 @@ macro_rules! enqueue {
     ($queue:expr, $name:ident($($argument:expr),*)) => {
         // SAFETY: the handles are live, and each pointer reaches what the command names until
         // the queue is finished below.
+        #[allow(unused_unsafe)]
         unsafe { call!($queue, $name($queue.raw(), $($argument,)* 0, null(), null_mut())) }.unwrap();
         $queue.finish().unwrap();
     };
@@ -219,6 +223,60 @@ fn a_command_buffer_runs_twice() {
         for expected in [[6, 6, 6, 6, 5, 6, 7, 8], [6, 6, 6, 6, 6, 7, 8, 9]] {
             assert_eq!(buffer.run(), CL_SUCCESS);
             assert_eq!(cl.queue.read::<i32>(&b).unwrap(), expected);
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs PoCL's remote client"]
+fn the_default_hold_keeps_the_client_from_its_race() {
+    on_servers(1, |cl| {
+        for round in 0..200 {
+            let buffer = cl.context.buffer(0, 4).unwrap();
+            cl.queue.write(&buffer, 0, &[round]).unwrap();
+            assert_eq!(cl.queue.read::<i32>(&buffer).unwrap(), [round]);
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs PoCL's remote client"]
+fn a_large_image_moves_in_parts() {
+    on_servers(1, |cl| {
+        let format = (CL_RGBA, CL_UNSIGNED_INT8);
+        let image = cl.context.image(CL_MEM_OBJECT_IMAGE2D, format, [1500, 2000, 1]).unwrap();
+        let pixels = Vec::from_iter(0..3_000_000_u32);
+        cl.queue.write_image(&image, &pixels).unwrap();
+        assert!(cl.queue.read_image::<u32>(&image).unwrap() == pixels);
+    });
+}
+
+#[test]
+#[ignore = "needs PoCL's remote client"]
+fn a_kernel_follows_a_pointer_in_the_pool_of_shared_memory() {
+    with_flags(1, &["--pocl-svm", "64M"], |cl| {
+        let source = "kernel void k(global ulong *link, global int *out) {
+            *out = ++*(global int *)*link; }";
+        let (kernel, out) = (cl.kernel(source, "", "k"), cl.context.buffer(0, 4).unwrap());
+        let (queue, context, out_id) = (&cl.queue, cl.context.raw(), out.raw());
+        // SAFETY: each allocation has eight bytes, and is touched only while it is mapped.
+        unsafe {
+            let [link, value] =
+                [(); 2].map(|()| weft_cl::raw!(queue, clSVMAlloc(context, 0, 8, 0)));
+            for (place, content) in [(link, value as u64), (value, 41)] {
+                enqueue!(queue, clEnqueueSVMMap(1, CL_MAP_WRITE, place, 8));
+                place.cast::<u64>().write(content);
+                enqueue!(queue, clEnqueueSVMUnmap(place));
+            }
+            let (k, name) = (kernel.raw(), CL_KERNEL_EXEC_INFO_SVM_PTRS);
+            call!(queue, clSetKernelArgSVMPointer(k, 0, link)).unwrap();
+            call!(queue, clSetKernelArg(k, 1, 8, (&raw const out_id).cast())).unwrap();
+            call!(queue, clSetKernelExecInfo(k, name, 8, (&raw const value).cast())).unwrap();
+            queue.launch(&kernel, Range::new([1]), &[]).unwrap();
+            enqueue!(queue, clEnqueueSVMMap(1, CL_MAP_READ, value, 8));
+            assert_eq!((*value.cast::<u64>(), queue.read::<i32>(&out).unwrap()[0]), (42, 42));
+            enqueue!(queue, clEnqueueSVMUnmap(value));
+            [link, value].into_iter().for_each(|it| weft_cl::raw!(queue, clSVMFree(context, it)));
         }
     });
 }

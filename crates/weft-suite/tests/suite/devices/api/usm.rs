@@ -147,3 +147,24 @@ fn a_buffer_is_read_into_device_memory() {
     assert_eq!(enqueue!(cl.queue, clEnqueueReadBuffer(buffer.raw(), CL_TRUE, 0, 8, to as _)), 0);
     assert_eq!(read(&cl, to), [3, 4]);
 }
+
+#[test]
+fn the_host_and_a_running_kernel_write_neighbouring_bytes() {
+    let cl = setup();
+    require!(cl.has_extension(EXTENSION));
+    let source = "kernel void k(global uchar *v) { v[2 * get_global_id(0)] += 1; }";
+    let (kernel, size) = (cl.kernel(source, "", "k"), 1 << 14);
+    let base = allocate(&cl, Kind::Host, size);
+    // SAFETY: the allocation has `size` bytes, and kernels touch only the even ones.
+    let set_odd =
+        |value| (1..size).step_by(2).for_each(|at| unsafe { *((base + at) as *mut u8) = value });
+    // SAFETY: as above, and no kernel runs yet.
+    unsafe { (base as *mut u8).write_bytes(0, size) };
+    assert_eq!(usm!(cl, clSetKernelArgMemPointerINTEL(kernel.raw(), 0, base) -> cl_int), 0);
+    for round in 0..40 {
+        cl.queue.launch(&kernel, Range::new([size / 2]), &[]).unwrap();
+        set_odd(100 + round);
+    }
+    cl.queue.finish().unwrap();
+    assert!(*passed::<[[u8; 2]; 1 << 13]>(base as _) == [[40, 139]; 1 << 13]);
+}
