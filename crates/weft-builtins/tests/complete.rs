@@ -86,8 +86,8 @@ fn is_provided(symbol: &str) -> bool {
 /// The symbols that calls of each prototype in clang's full header resolve to.
 fn callable_symbols(version: &str) -> BTreeSet<String> {
     let header = clang(version, &["-cl-no-stdinc", "-E", "-P"], "#include <opencl-c.h>");
-    // The header declares depth images without their extension, and names get_fence's parameter.
-    let is_wanted = |item: &&str| !item.contains("depth_t") && !item.contains("get_fence");
+    // The header names get_fence's parameter.
+    let is_wanted = |item: &&str| !item.contains("get_fence");
     let prototypes =
         header.split(';').filter(|item| item.contains("overloadable")).filter(is_wanted);
     let callers: String = prototypes.enumerate().filter_map(|(n, item)| caller(n, item)).collect();

@@ -53,6 +53,15 @@ impl Device for Cpu {
         Ok(Arc::new(memory::Wrapped(address)))
     }
 
+    fn part(&self, units: u32) -> Option<Arc<dyn Device>> {
+        Some(Arc::new(Self {
+            info: DeviceInfo { compute_units: units, ..self.info.clone() },
+            pool: Pool::new(units as usize, stream::execute),
+            allocator: self.allocator.clone(),
+            generator: self.generator.clone(),
+        }))
+    }
+
     fn calls_host(&self) -> bool {
         true
     }

@@ -87,7 +87,9 @@ impl DeviceInfo {
     /// Whether the device's compiler has a language extension that Weft's front end has.
     pub fn offers(&self, extension: &str) -> bool {
         let among = |list: &[String]| list.iter().any(|each| each == extension);
+        let has_depth = || self.images.formats.iter().any(|format| format.is_depth());
         match (&self.foreign, &self.served) {
+            _ if extension == "cl_khr_depth_images" && !has_depth() => false,
             // The later ones come with queries that only the other driver could answer.
             (Some(foreign), _) => {
                 let mut plain = EXTENSIONS.iter().take_while(|name| **name != language::FIRST_OWN);
@@ -167,7 +169,7 @@ pub struct VectorWidths {
 /// The images that a device supports. Sizes are in pixels.
 #[derive(Clone, Debug)]
 pub struct ImageLimits {
-    /// The formats, each for every shape and every kind of access.
+    /// The formats, each for every shape that it suits and every kind of access.
     pub formats: Vec<ImageFormat>,
     /// The longest side of a 1D or 2D image.
     pub max_2d: usize,

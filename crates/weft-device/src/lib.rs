@@ -77,6 +77,12 @@ pub trait Device: Send + Sync {
         }
     }
 
+    /// A device like this one with `units` of its compute units, if it can be partitioned. The two
+    /// take each other's storage. Making one must be quick and start no thread.
+    fn part(&self, _units: u32) -> Option<Arc<dyn Device>> {
+        None
+    }
+
     /// Loads an executable, and returns one kernel for each of `program.kernels`.
     fn load(&self, program: &Arc<Built>) -> Result<Vec<Arc<dyn Kernel>>, DeviceError>;
 

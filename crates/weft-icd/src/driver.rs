@@ -1,13 +1,15 @@
 //! The state of the process: its settings, its platform and its devices, each made on first need.
 
 use crate::dispatch::{DISPATCH, Dispatch};
+use crate::handle::{Handle, Ref};
+use crate::objects::SubDevice;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Once, OnceLock};
 use weft_build::Builder;
 use weft_config::{Config, DeviceKind, Log};
 use weft_device::Device;
 use weft_khronos::*;
-use weft_runtime::{Error, Result, ensure};
+use weft_runtime::{Result, ensure};
 
 static CONFIG: LazyLock<Config> = LazyLock::new(Config::load);
 static BUILDER: LazyLock<Arc<Builder>> = LazyLock::new(|| Arc::new(Builder::new(&CONFIG)));
@@ -120,8 +122,16 @@ impl DeviceId {
     }
 
     pub fn get(self) -> Result<&'static Arc<dyn Device>> {
-        let found =
-            Self::among(|kind| DEVICES[kind as usize].get().is_some()).find(|(id, _)| *id == self);
-        Ok(found.ok_or(Error::new(CL_INVALID_DEVICE, "the handle is not valid"))?.1)
+        let root = Self::among(|kind| DEVICES[kind as usize].get().is_some()).find(|(id, _)| *id == self).map(|(_, device)| device);
+        root.map_or_else(|| Ok(self.sub_device()?.device), Ok)
+    }
+
+    /// The sub-device that this names. It fails for any other device too.
+    pub fn sub_device(self) -> Result<Ref<SubDevice>> {
+        Handle::from_word(self.0).get()
+    }
+
+    pub fn of(sub_device: Handle<SubDevice>) -> Self {
+        Self(sub_device.word())
     }
 }

@@ -106,6 +106,14 @@ impl<T: Kind> Handle<T> {
         handle
     }
 
+    pub fn from_word(word: usize) -> Self {
+        Self(word, PhantomData)
+    }
+
+    pub fn word(self) -> usize {
+        self.0
+    }
+
     pub fn is_null(self) -> bool {
         self.0 == 0
     }

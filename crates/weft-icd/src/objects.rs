@@ -10,7 +10,18 @@ use weft_runtime::{self as runtime, Error, Result};
 pub struct Context {
     pub context: Arc<runtime::Context>,
     pub devices: Vec<DeviceId>,
+    /// Keeps the handles among `devices` that the application may release.
+    pub _sub_devices: Vec<Ref<SubDevice>>,
     pub properties: Properties,
+}
+
+pub struct SubDevice {
+    pub device: &'static Arc<dyn weft_device::Device>,
+    pub parent: DeviceId,
+    /// Keeps a parent that is a sub-device too.
+    pub _above: Option<Ref<SubDevice>>,
+    /// `CL_DEVICE_PARTITION_TYPE`
+    pub properties: Vec<isize>,
 }
 
 pub struct Queue {
@@ -128,5 +139,6 @@ kinds! {
     Kernel: CL_INVALID_KERNEL, clRetainKernel, clReleaseKernel;
     Event: CL_INVALID_EVENT, clRetainEvent, clReleaseEvent;
     CommandBuffer: CL_INVALID_COMMAND_BUFFER_KHR, clRetainCommandBufferKHR, clReleaseCommandBufferKHR;
+    SubDevice: CL_INVALID_DEVICE;
     MutableCommand: CL_INVALID_MUTABLE_COMMAND_KHR;
 }

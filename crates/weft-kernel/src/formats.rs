@@ -12,6 +12,7 @@ const BGRA: u32 = 0x10B6;
 const ARGB: u32 = 0x10B7;
 const INTENSITY: u32 = 0x10B8;
 const LUMINANCE: u32 = 0x10B9;
+const DEPTH: u32 = 0x10BD;
 const SRGBA: u32 = 0x10C1;
 const ABGR: u32 = 0x10C3;
 
@@ -43,6 +44,7 @@ const FAMILIES: &[(&[u32], &[u32])] = &[
     ),
     (&[BGRA, ARGB, ABGR], &[SNORM_INT8, UNORM_INT8, SIGNED_INT8, UNSIGNED_INT8]),
     (&[RGB], &[UNORM_SHORT_565, UNORM_SHORT_555, UNORM_INT_101010]),
+    (&[DEPTH], &[UNORM_INT16, FLOAT]),
     (&[SRGBA], &[UNORM_INT8]),
 ];
 

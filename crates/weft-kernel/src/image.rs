@@ -29,6 +29,18 @@ pub struct ImageFormat {
     pub channel_type: u32,
 }
 
+impl ImageFormat {
+    /// Whether its order is `CL_DEPTH`.
+    pub fn is_depth(self) -> bool {
+        self.order == 0x10BD
+    }
+
+    /// Whether images of a shape can have it.
+    pub fn suits(self, kind: ImageKind) -> bool {
+        !self.is_depth() || matches!(kind, ImageKind::D2 | ImageKind::D2Array)
+    }
+}
+
 /// What a sampler does with coordinates outside the image. The values are OpenCL C's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Addressing {

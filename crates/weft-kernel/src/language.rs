@@ -15,6 +15,7 @@ pub const EXTENSIONS: &[&str] = &[
     "cl_khr_extended_bit_ops",
     "cl_khr_integer_dot_product",
     "cl_khr_kernel_clock",
+    "cl_khr_depth_images",
     "cl_ext_float_atomics",
     "cl_khr_subgroups",
     "cl_khr_subgroup_ballot",

@@ -62,6 +62,11 @@ impl Context {
         self.devices.all.len() > 1 || self.devices.home.is_none()
     }
 
+    /// Whether a device works on the host's memory, and so can follow any pointer of the host's.
+    pub fn shares_system_memory(&self) -> bool {
+        self.devices.home.is_some()
+    }
+
     /// The largest object that any of the devices takes.
     pub(crate) fn max_allocation(&self) -> u64 {
         self.devices().iter().map(|device| device.info().max_allocation).max().unwrap_or(0)

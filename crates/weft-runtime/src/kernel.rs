@@ -11,6 +11,13 @@ use weft_kernel::image;
 use weft_kernel::signature::{ImageAccess, KernelInfo, Param, ParamKind};
 use weft_khronos::*;
 
+/// The settings under which a kernel may reach memory that is in no shared allocation.
+const ANY_ADDRESS: [cl_kernel_exec_info; 3] = [
+    CL_KERNEL_EXEC_INFO_SVM_PTRS,
+    CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM,
+    CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT,
+];
+
 /// A kernel and the arguments set so far.
 pub struct Kernel {
     /// For each device that it was built for, the program and the kernel's place in it. All
@@ -84,7 +91,8 @@ impl Kernel {
         Self { host: Some(host), ..self }
     }
 
-    pub(crate) fn context(&self) -> &Context {
+    /// Its context.
+    pub fn context(&self) -> &Context {
         &self.context
     }
 
@@ -145,7 +153,11 @@ impl Kernel {
                 Slot::Value
             }
             (Global | Constant, Argument::Memory(None) | Argument::Shared(0)) => Slot::Null,
-            (Global | Constant, Argument::Shared(address)) => Slot::Shared(address),
+            (Global | Constant, Argument::Shared(address)) => {
+                let is_system = self.context.shares_system_memory()
+                    && self.context.shared.find(address).is_none();
+                if is_system { Slot::Unified(address) } else { Slot::Shared(address) }
+            }
             (Global | Constant, Argument::Unified(0)) => Slot::Null,
             (Global | Constant, Argument::Unified(address)) => Slot::Unified(address),
             (Global | Constant | ParamKind::Image(..), Argument::Memory(Some(object))) => {
@@ -171,7 +183,13 @@ impl Kernel {
     /// Names, under one setting, the shared memory that the kernel reaches through stored pointers.
     pub fn set_indirect(&self, setting: cl_kernel_exec_info, addresses: &[usize]) -> Result {
         let known = |&address: &usize| address == 0 || self.context.shared.find(address).is_some();
-        ensure(addresses.iter().all(known), CL_INVALID_VALUE, "a pointer is not to shared memory")?;
+        let is_system =
+            setting != CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL && self.context.shares_system_memory();
+        ensure(
+            is_system || addresses.iter().all(known),
+            CL_INVALID_VALUE,
+            "a pointer is not to shared memory",
+        )?;
         self.allow_indirect(setting, !addresses.is_empty());
         Ok(())
     }
@@ -264,6 +282,8 @@ impl Kernel {
             // Any stored pointer may hold a variable's address.
             given = true;
         }
+        let roams = arguments.indirect.iter().any(|setting| ANY_ADDRESS.contains(setting));
+        given |= roams && device.host_memory;
         let allowed = !arguments.indirect.is_empty() && device.can_share(Sharing::Mapped);
         let fits = Self::local_bytes_with(info, &arguments) <= device.local_memory;
         ensure(fits, CL_OUT_OF_RESOURCES, "the kernel needs more local memory than there is")?;

@@ -205,7 +205,7 @@ impl Order {
 impl Line {
     /// Where the device's copies lie.
     pub(crate) fn site(&self) -> Site {
-        let is_home = self.context.devices.home == Some(self.device);
+        let is_home = self.context.devices()[self.device].info().host_memory;
         if is_home { Site::Host } else { Site::Device(self.device) }
     }
 

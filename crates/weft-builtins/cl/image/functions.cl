@@ -21,6 +21,7 @@ BRIDGE uint __weft_sampler(sampler_t);
 #define COLOURS(define, ...) \
     define(f, float4, __VA_ARGS__) define(h, half4, __VA_ARGS__) \
     define(i, int4, __VA_ARGS__) define(ui, uint4, __VA_ARGS__)
+#define DEPTHS(define, ...) define(f, float, __VA_ARGS__)
 
 // A colour as each of those types, and back.
 #define SAME_BITS(Value) \
@@ -29,6 +30,8 @@ BRIDGE uint __weft_sampler(sampler_t);
 SAME_BITS(float4) SAME_BITS(int4) SAME_BITS(uint4)
 HELPER half4 seen_as_half4(Colour x) { return __builtin_convertvector(AS(float4, x), half4); }
 HELPER Colour colour_of(half4 x) { return AS(Colour, __builtin_convertvector(x, float4)); }
+HELPER float seen_as_float(Colour x) { return AS(float, x.x); }
+HELPER Colour colour_of(float x) { return AS(uint, x); }
 
 // Integers cannot be interpolated.
 #define FILTERS_f UINT_MAX
@@ -67,25 +70,29 @@ HELPER Colour colour_of(half4 x) { return AS(Colour, __builtin_convertvector(x, 
 #define DECLARE_BRIDGE(access, Shape) BRIDGE Image __weft_image(access Shape);
 
 // `n` is the size of the coordinate, of which `axes` components are sampled.
-#define SHAPE(Shape, n, axes, position) \
+#define SHAPE(VALUES, Shape, n, axes, position) \
     ACCESSES(DECLARE_BRIDGE, Shape) \
-    COLOURS(TRANSFERS, Shape, n, axes, position) \
+    VALUES(TRANSFERS, Shape, n, axes, position) \
     ACCESSES(QUERY, Shape, int, width, it->width) \
     ACCESSES(QUERY, Shape, int, channel_order, it->order) \
     ACCESSES(QUERY, Shape, int, channel_data_type, it->channel_type)
 
-SHAPE(image1d_t, , 1, LINE)
-SHAPE(image1d_buffer_t, , 1, LINE)
-SHAPE(image1d_array_t, 2, 1, LINES)
-SHAPE(image2d_t, 2, 2, PLANE)
-SHAPE(image2d_array_t, 4, 2, SOLID)
-SHAPE(image3d_t, 4, 3, SOLID)
+SHAPE(COLOURS, image1d_t, , 1, LINE)
+SHAPE(COLOURS, image1d_buffer_t, , 1, LINE)
+SHAPE(COLOURS, image1d_array_t, 2, 1, LINES)
+SHAPE(COLOURS, image2d_t, 2, 2, PLANE)
+SHAPE(COLOURS, image2d_array_t, 4, 2, SOLID)
+SHAPE(COLOURS, image3d_t, 4, 3, SOLID)
+SHAPE(DEPTHS, image2d_depth_t, 2, 2, PLANE)
+SHAPE(DEPTHS, image2d_array_depth_t, 4, 2, SOLID)
 
 #define FLAT_QUERIES(Shape) \
     ACCESSES(QUERY, Shape, int, height, it->height) \
     ACCESSES(QUERY, Shape, int2, dim, (int2)(it->width, it->height))
 FLAT_QUERIES(image2d_t)
 FLAT_QUERIES(image2d_array_t)
+FLAT_QUERIES(image2d_depth_t)
+FLAT_QUERIES(image2d_array_depth_t)
 
 ACCESSES(QUERY, image3d_t, int, height, it->height)
 ACCESSES(QUERY, image3d_t, int, depth, it->depth)
@@ -93,3 +100,4 @@ ACCESSES(QUERY, image3d_t, int4, dim, (int4)(it->width, it->height, it->depth, 0
 
 ACCESSES(QUERY, image1d_array_t, size_t, array_size, it->depth)
 ACCESSES(QUERY, image2d_array_t, size_t, array_size, it->depth)
+ACCESSES(QUERY, image2d_array_depth_t, size_t, array_size, it->depth)

@@ -44,6 +44,7 @@ HELPER uint channel_count(uint order) {
     switch (order) {
     case CLK_R:
     case CLK_A:
+    case CLK_DEPTH:
     case CLK_INTENSITY:
     case CLK_LUMINANCE: return 1;
     case CLK_RG:
@@ -152,6 +153,7 @@ HELPER uint to_srgb(uint bits) {
 
 HELPER Colour to_colour(uint4 c, uint order, uint one) {
     switch (order) {
+    case CLK_DEPTH:
     case CLK_R: return (Colour)(c.x, 0, 0, one);
     case CLK_A: return (Colour)(0, 0, 0, c.x);
     case CLK_RG: return (Colour)(c.xy, 0, one);

@@ -133,9 +133,9 @@ fn param_kind(kernel: Function, index: usize, param: Value, layout: Layout) -> O
     }
 }
 
-/// Reads the operands of SPIR-V's `OpTypeImage`. Depth and multi-sample images give nothing.
+/// Reads the operands of SPIR-V's `OpTypeImage`. Multi-sample images give nothing.
 fn image_kind(operands: &[u32]) -> Option<ParamKind> {
-    let &[dimension, 0, arrayed, 0, _, _, access] = operands else { return None };
+    let &[dimension, 0 | 1, arrayed, 0, _, _, access] = operands else { return None };
     let kind = match (dimension, arrayed) {
         (0, 0) => ImageKind::D1,
         (0, 1) => ImageKind::D1Array,

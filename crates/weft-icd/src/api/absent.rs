@@ -23,8 +23,8 @@ creators!(
 
 // These ignore their later parameters, which C's calling convention lets them leave out.
 calls!(
-    fn clCreateSubDevices(device: DeviceId) -> Result {
-        device.get().and(fail(CL_INVALID_VALUE, "the device cannot be partitioned"))
+    fn clCreateSubDevicesEXT(device: DeviceId) -> Result {
+        device.get().and(fail(CL_INVALID_VALUE, "there is no cl_ext_device_fission"))
     }
 
     fn clGetPipeInfo() -> Result {
@@ -40,7 +40,6 @@ calls!(
     }
 );
 
-pub(crate) use self::clCreateSubDevices as clCreateSubDevicesEXT;
 pub(crate) use super::{
     clReleaseDevice as clReleaseDeviceEXT, clRetainDevice as clRetainDeviceEXT,
 };

@@ -83,5 +83,6 @@ fn create(
         })
     });
     let context = runtime::Context::with_devices(members, driver::log(), notify);
-    Ok(Handle::new(Context { context, devices, properties }))
+    let _sub_devices = devices.iter().filter_map(|device| device.sub_device().ok()).collect();
+    Ok(Handle::new(Context { context, devices, _sub_devices, properties }))
 }

@@ -36,14 +36,6 @@ calls!(
         ensure(!found.is_empty(), CL_DEVICE_NOT_FOUND, "no device is of this type")
     }
 
-    fn clRetainDevice(device: DeviceId) -> Result {
-        device.get().map(drop)
-    }
-
-    fn clReleaseDevice(device: DeviceId) -> Result {
-        device.get().map(drop)
-    }
-
     fn clGetHostTimer(device: DeviceId, host: Out<u64>) -> Result {
         read_clock(device, &[host])
     }
@@ -55,6 +47,9 @@ calls!(
 
 queries!(
     fn clGetDeviceInfo(reply: Reply, device: DeviceId, name: cl_device_info) -> Result {
+        if super::partition::QUERIES.contains(&name) {
+            return super::partition::device_info(reply, device, name);
+        }
         let (device, info) = device.get().map(|device| (&**device, device.info()))?;
         if name == CL_DEVICE_EXTENSIONS {
             reply.text(extensions(device).join(" "))
@@ -130,6 +125,7 @@ fn extensions(device: &dyn weft_device::Device) -> Vec<&'static str> {
         .chain(unified)
         .chain(super::il_extensions(info))
         .chain(calls)
+        .chain(info.host_memory.then_some(super::address::ADDRESS_EXTENSION))
         .chain(language)
         .chain(super::nvidia::extensions(info))
         .collect()
@@ -148,7 +144,6 @@ fn uint(info: &DeviceInfo, name: cl_device_info) -> Option<u32> {
         CL_DEVICE_VENDOR_ID => info.vendor_id,
         CL_DEVICE_NUMERIC_VERSION => version(3, 0),
         CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => version(1, 2),
-        CL_DEVICE_REFERENCE_COUNT => 1,
         CL_DEVICE_MAX_COMPUTE_UNITS => info.compute_units,
         CL_DEVICE_MAX_CLOCK_FREQUENCY => info.clock_mhz,
         CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS => 3,
@@ -184,7 +179,6 @@ fn uint(info: &DeviceInfo, name: cl_device_info) -> Option<u32> {
         CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF if info.offers("cl_khr_fp16") => native(2),
         CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF
         | CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF
-        | CL_DEVICE_PARTITION_MAX_SUB_DEVICES
         | CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
         | CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE
         | CL_DEVICE_MAX_ON_DEVICE_QUEUES
@@ -236,6 +230,12 @@ fn ulong(info: &DeviceInfo, name: cl_device_info) -> Option<u64> {
         CL_DEVICE_DOUBLE_FP_CONFIG => FLOATS | CL_FP_FMA,
         CL_DEVICE_EXECUTION_CAPABILITIES => CL_EXEC_KERNEL | CL_EXEC_NATIVE_KERNEL,
         CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => QUEUE_PROPERTIES,
+        CL_DEVICE_SVM_CAPABILITIES if info.host_memory => {
+            CL_DEVICE_SVM_COARSE_GRAIN_BUFFER
+                | CL_DEVICE_SVM_FINE_GRAIN_BUFFER
+                | CL_DEVICE_SVM_FINE_GRAIN_SYSTEM
+                | CL_DEVICE_SVM_ATOMICS
+        }
         CL_DEVICE_SVM_CAPABILITIES => CL_DEVICE_SVM_COARSE_GRAIN_BUFFER,
         CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES => ATOMICS,
         CL_DEVICE_ATOMIC_FENCE_CAPABILITIES => ATOMICS | CL_DEVICE_ATOMIC_SCOPE_WORK_ITEM,
@@ -283,9 +283,7 @@ fn text(info: &DeviceInfo, name: cl_device_info) -> Option<String> {
 fn list(reply: Reply, info: &DeviceInfo, name: cl_device_info) -> Result {
     match name {
         CL_DEVICE_PLATFORM => reply.value(PlatformId::weft()),
-        CL_DEVICE_PARENT_DEVICE => reply.value(DeviceId::default()),
         CL_DEVICE_MAX_WORK_ITEM_SIZES => reply.value(info.max_group_extent.map(|n| n as usize)),
-        CL_DEVICE_PARTITION_PROPERTIES | CL_DEVICE_PARTITION_TYPE => reply.value(0_isize),
         CL_DEVICE_OPENCL_C_FEATURES => {
             reply.list(&with_version(&info.features().collect::<Vec<_>>(), version(3, 0)))
         }

@@ -174,3 +174,11 @@ queries!(
         }
     }
 );
+
+/// Reads the colour that `image` is to be filled with, which for a depth image is one number.
+pub(super) fn colour(image: &runtime::Memory, colour: In<u8>) -> Result<[u32; 4]> {
+    match image.as_image()?.format.is_depth() {
+        true => Ok([colour.cast().read()?, 0, 0, 0]),
+        false => colour.cast().read(),
+    }
+}

@@ -76,8 +76,16 @@ pub(super) fn set_exec_info(
             Ok(())
         }
         CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM if size == size_of::<cl_bool>() => {
-            let off = value.cast::<cl_bool>().read()? == CL_FALSE;
-            ensure(off, CL_INVALID_OPERATION, "there is no fine-grained system memory")
+            let on = value.cast::<cl_bool>().read()? != CL_FALSE;
+            let able = !on || kernel.context().shares_system_memory();
+            ensure(able, CL_INVALID_OPERATION, "there is no fine-grained system memory")?;
+            kernel.allow_indirect(name, on);
+            Ok(())
+        }
+        CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT if pointers => {
+            super::address::check_context(kernel.context())?;
+            kernel.allow_indirect(name, size > 0);
+            Ok(())
         }
         _ => fail(CL_INVALID_VALUE, "unknown name, or a value of the wrong size"),
     }

@@ -69,7 +69,9 @@ fn create(
     size: usize,
     host: Address,
 ) -> Result<Handle<Mem>> {
-    let properties = properties.properties(&[], CL_INVALID_PROPERTY)?;
+    let known = context.context.shares_system_memory().then_some(CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT);
+    let properties = properties.properties(known.as_slice(), CL_INVALID_PROPERTY)?;
+    super::address::check_properties(&context.context, &properties)?;
     let memory = Memory::buffer(&context.context, flags, size, host.optional_host())?;
     Ok(Handle::new(Mem { memory, parent: None, context, properties }))
 }
@@ -124,6 +126,7 @@ queries!(
             CL_MEM_ASSOCIATED_MEMOBJECT => reply.value(object.parent_handle()),
             CL_MEM_OFFSET => reply.value(memory.offset()),
             CL_MEM_USES_SVM_POINTER => reply.flag(memory.is_shared()),
+            CL_MEM_DEVICE_ADDRESS_EXT => reply.list(&super::address::addresses(&object)?),
             CL_MEM_PROPERTIES => reply.list(&object.properties.0),
             _ => reply.unknown(),
         }

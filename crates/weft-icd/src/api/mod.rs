@@ -1,6 +1,7 @@
 //! The entry points, by subject. The macros that declare them are in `entry`.
 
 mod absent;
+mod address;
 mod command_buffer;
 mod context;
 mod device;
@@ -14,6 +15,7 @@ mod launch;
 mod memory;
 mod mutable_dispatch;
 mod nvidia;
+mod partition;
 mod platform;
 mod program;
 mod queue;
@@ -30,6 +32,7 @@ pub(crate) use self::{
     memory::*, platform::*, program::*, queue::*, sampler::*, svm::*, transfer::*,
 };
 pub(crate) use language::*;
+pub(crate) use partition::*;
 
 /// What nearly every entry point names.
 mod prelude {

@@ -75,6 +75,7 @@ pub(crate) extern "C" fn clGetExtensionFunctionAddress(name: In<u8>) -> *const (
         b"clCreateCommandQueueWithPropertiesKHR" => super::clCreateCommandQueueWithProperties as _,
         b"clGetKernelSuggestedLocalWorkSizeKHR" => super::clGetKernelSuggestedLocalWorkSizeKHR as _,
         b"clCreateProgramWithILKHR" => super::clCreateProgramWithIL as _,
+        b"clSetKernelArgDevicePointerEXT" => super::address::clSetKernelArgDevicePointerEXT as _,
         b"clGetKernelSubGroupInfoKHR" => super::clGetKernelSubGroupInfo as _,
         name if name.windows(4).any(|part| part == b"Host") && name.ends_with(b"WEFT") => {
             super::host_call::host_call_function(name)

@@ -118,11 +118,16 @@ recorders!(
     fn clCommandFillImageKHR(
         next: Enqueue,
         image: Handle<Mem>,
-        colour: In<[u32; 4]>,
+        colour: In<u8>,
         origin: Triple,
         region: Triple,
     ) -> Recorded {
-        next.fill_image((&image.memory()?, origin.read()?), region.read()?, colour.read()?)
+        let image = image.memory()?;
+        next.fill_image(
+            (&image, origin.read()?),
+            region.read()?,
+            super::image::colour(&image, colour)?,
+        )
     }
 
     fn clCommandSVMMemcpyKHR(next: Enqueue, to: Address, from: Address, size: usize) -> Recorded {

@@ -145,10 +145,15 @@ commands!(
     fn clEnqueueFillImage(
         next: Enqueue,
         image: Handle<Mem>,
-        colour: In<[u32; 4]>,
+        colour: In<u8>,
         origin: Triple,
         region: Triple,
     ) -> Enqueued {
-        next.fill_image((&image.memory()?, origin.read()?), region.read()?, colour.read()?)
+        let image = image.memory()?;
+        next.fill_image(
+            (&image, origin.read()?),
+            region.read()?,
+            super::image::colour(&image, colour)?,
+        )
     }
 );

@@ -72,7 +72,12 @@ impl Enqueue<'_> {
         check_migration(ranges.len(), flags)?;
         for &(address, size) in ranges {
             let part = self.queue.context().shared.part(address, size, CL_INVALID_VALUE)?;
-            ensure(part.is_some(), CL_INVALID_VALUE, "a pointer is not to shared memory")?;
+            let is_system = address != 0 && self.queue.check_host_memory().is_ok();
+            ensure(
+                part.is_some() || is_system,
+                CL_INVALID_VALUE,
+                "a pointer is not to shared memory",
+            )?;
         }
         self.queue.check_shares(Sharing::Mapped)?;
         self.submit(CL_COMMAND_SVM_MIGRATE_MEM, Command::Marker, Vec::new())

@@ -82,7 +82,7 @@ impl Image {
         };
         let fits = (0..3).all(|d| (1..=most[d]).contains(&extent[d]));
         ensure(fits, CL_INVALID_IMAGE_SIZE, "a side is zero or above the device's limit")?;
-        let supported = limits.formats.contains(&format);
+        let supported = limits.formats.contains(&format) && format.suits(kind);
         ensure(supported, CL_IMAGE_FORMAT_NOT_SUPPORTED, "the device lacks this format")?;
         let row_pitch = extent[0] * pixel_size;
         Ok(Self { kind, format, pixel_size, extent, row_pitch, slice_pitch: row_pitch * extent[1] })
@@ -119,10 +119,11 @@ impl Context {
         object_type: cl_mem_object_type,
     ) -> Result<Vec<ImageFormat>> {
         flags::check(flags & !CL_MEM_KERNEL_READ_AND_WRITE)?;
-        ensure(image_kind(object_type).is_some(), CL_INVALID_VALUE, "unknown image type")?;
+        let kind =
+            image_kind(object_type).ok_or(Error::new(CL_INVALID_VALUE, "unknown image type"))?;
         let all = self.devices().iter().flat_map(|device| &device.info().images.formats);
         let mut seen = std::collections::HashSet::new();
-        Ok(all.copied().filter(|format| seen.insert(*format)).collect())
+        Ok(all.copied().filter(|format| format.suits(kind) && seen.insert(*format)).collect())
     }
 
     /// A packed layout for an image that at least one device supports.

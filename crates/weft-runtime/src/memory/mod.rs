@@ -197,7 +197,7 @@ impl Memory {
     }
 
     /// Where the host finds the object's first byte.
-    pub(crate) fn address(&self) -> Result<*mut u8> {
+    pub fn address(&self) -> Result<*mut u8> {
         let base = self.region.storage.host_address().map_err(|e| self.context.report(e))?;
         Ok(base.as_ptr().wrapping_add(self.region.start))
     }

@@ -16,8 +16,16 @@ const PLACEMENTS: u64 =
 impl Context {
     /// Allocates shared virtual memory. An `alignment` of zero suits every type.
     pub fn svm_alloc(&self, flags: cl_svm_mem_flags, size: usize, align: usize) -> Result<*mut u8> {
-        let valid = flags & !ACCESS == 0 && flags.count_ones() <= 1;
-        ensure(valid, CL_INVALID_VALUE, "the flags are not those of coarse-grained memory")?;
+        let grain = flags & !ACCESS;
+        let fine =
+            [CL_MEM_SVM_FINE_GRAIN_BUFFER, CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS];
+        let valid = (grain == 0 || fine.contains(&grain)) && (flags & ACCESS).count_ones() <= 1;
+        ensure(valid, CL_INVALID_VALUE, "the flags are unknown or exclude each other")?;
+        // The host's own memory is as fine-grained as memory can be.
+        let mut sharers = self.devices().iter().map(|device| device.info());
+        let able =
+            grain == 0 || sharers.all(|info| info.host_memory || !info.can_share(Sharing::Mapped));
+        ensure(able, CL_INVALID_VALUE, "a device has no fine-grained memory")?;
         self.share((Sharing::Mapped, None), 0, size, align)
     }
 

@@ -115,3 +115,36 @@ fn a_fill_converts_its_colour_and_a_map_shows_it() {
     );
     assert_eq!((*passed::<[u32; 2]>(map.unwrap()), row, slice), ([pixel; 2], 12, 0));
 }
+
+#[test]
+fn depth_images_hold_one_number_a_pixel() {
+    let cl = setup();
+    require!(cl.has_extension("cl_khr_depth_images"));
+    let source = "kernel void k(global float *out, read_only image2d_depth_t from, write_only image2d_array_depth_t to) {
+        const sampler_t blend = CLK_ADDRESS_CLAMP | CLK_FILTER_LINEAR;
+        out[0] = read_imagef(from, blend, (float2)(1.0f, 0.5f));
+        out[1] = read_imagef(from, blend, (float2)(2.0f, 0.5f)) + get_image_array_size(to);
+        write_imagef(to, (int4)(0, 0, 1, 0), read_imagef(from, (int2)(0, 0)));
+    }";
+    let from = cl.context.image(CL_MEM_OBJECT_IMAGE2D, (CL_DEPTH, CL_FLOAT), [2, 1, 1]).unwrap();
+    let to = cl
+        .context
+        .image(CL_MEM_OBJECT_IMAGE2D_ARRAY, (CL_DEPTH, CL_UNORM_INT16), [1, 1, 2])
+        .unwrap();
+    cl.queue.write_image(&from, &[0.25_f32, 0.75]).unwrap();
+    let (origin, region) = ([0_usize; 3], [1_usize, 1, 2]);
+    assert_eq!(
+        enqueue!(
+            cl.queue,
+            clEnqueueFillImage(to.raw(), input(&1_f32), origin.as_ptr(), region.as_ptr())
+        ),
+        0
+    );
+    assert_eq!(
+        cl.apply(&cl.kernel(source, "", "k"), &[0_f32; 2], &[&from, &to], Range::new([1])),
+        [0.5, 2.375]
+    );
+    assert_eq!(cl.queue.read_image::<u16>(&to).unwrap(), [65535, 16384]);
+    let solid = cl.context.image(CL_MEM_OBJECT_IMAGE3D, (CL_DEPTH, CL_FLOAT), [2; 3]);
+    assert_eq!(status(solid), CL_IMAGE_FORMAT_NOT_SUPPORTED);
+}

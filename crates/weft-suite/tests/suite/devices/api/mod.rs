@@ -44,6 +44,7 @@ mod large;
 mod nvidia;
 mod objects;
 mod programs;
+mod sub_devices;
 mod svm;
 mod usm;
 

@@ -1,6 +1,7 @@
 //! Shared virtual memory.
 
 use super::prelude::*;
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 fn allocate(cl: &Setup, flags: u64, size: usize, alignment: u32) -> *mut c_void {
     code!(cl.context, clSVMAlloc(cl.context.raw(), flags, size, alignment))
@@ -13,7 +14,7 @@ fn allocation_honours_alignment_and_refuses_what_is_absent() {
     let page = allocate(&cl, CL_MEM_READ_WRITE, 10, 4096);
     assert!(!page.is_null() && page.addr().is_multiple_of(4096));
     for (flags, size, alignment) in
-        [(0, 0, 0), (0, usize::MAX, 256), (0, 8, 3), (CL_MEM_SVM_FINE_GRAIN_BUFFER, 8, 0)]
+        [(0, 0, 0), (0, usize::MAX, 256), (0, 8, 3), (CL_MEM_SVM_ATOMICS, 8, 0)]
     {
         assert!(allocate(&cl, flags, size, alignment).is_null());
     }
@@ -62,4 +63,74 @@ fn a_kernel_follows_stored_pointers_until_they_are_freed() {
     assert_eq!(enqueue!(cl.queue, clEnqueueSVMFree(2, both.as_mut_ptr(), None, null_mut())), 0);
     cl.queue.finish().unwrap();
     assert_eq!(status(cl.queue.launch(&kernel, Range::new([1]), &[])), CL_INVALID_OPERATION);
+}
+
+fn has(cl: &Setup, capabilities: u64) -> bool {
+    cl.device.info::<u64>(CL_DEVICE_SVM_CAPABILITIES).unwrap() & capabilities == capabilities
+}
+
+#[test]
+fn the_host_and_a_running_kernel_share_fine_grained_atomics() {
+    let cl = setup();
+    let shared = allocate(&cl, CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS, 4, 0);
+    assert_eq!(
+        shared.is_null(),
+        !has(&cl, CL_DEVICE_SVM_FINE_GRAIN_BUFFER | CL_DEVICE_SVM_ATOMICS)
+    );
+    require!(!shared.is_null());
+    let source = "kernel void k(global atomic_uint *step) {
+        atomic_store_explicit(step, 1, memory_order_release, memory_scope_all_devices);
+        while (atomic_load_explicit(step, memory_order_acquire, memory_scope_all_devices) != 2) {}
+        atomic_fetch_add(step, 5);
+    }";
+    let (kernel, step) = (cl.kernel(source, "-cl-std=CL3.0", "k"), passed::<AtomicU32>(shared));
+    step.store(0, SeqCst);
+    assert_eq!(code!(kernel, clSetKernelArgSVMPointer(kernel.raw(), 0, shared)), CL_SUCCESS);
+    cl.queue.launch(&kernel, Range::new([1]), &[]).unwrap();
+    cl.queue.flush().unwrap();
+    while step.compare_exchange(1, 2, SeqCst, SeqCst).is_err() {
+        std::thread::yield_now();
+    }
+    cl.queue.finish().unwrap();
+    assert_eq!(step.load(SeqCst), 7);
+}
+
+#[test]
+fn system_memory_needs_no_allocation() {
+    let cl = setup();
+    require!(has(&cl, CL_DEVICE_SVM_FINE_GRAIN_SYSTEM));
+    let source =
+        "kernel void k(global ulong *v) { v[1] = 1; *(global ulong *)v[0] += 4; v[2] = v[1]; }";
+    let (kernel, mut words) = (cl.kernel(source, "", "k"), vec![0_u64; 3]);
+    let start = words.as_mut_ptr();
+    // SAFETY: the vector has three elements.
+    unsafe { start.write(start.add(1).expose_provenance() as u64) };
+    assert_eq!(code!(kernel, clSetKernelArgSVMPointer(kernel.raw(), 0, start.cast())), CL_SUCCESS);
+    cl.queue.launch(&kernel, Range::new([1]), &[]).unwrap().wait().unwrap();
+    assert_eq!(words[1..], [5, 5]);
+}
+
+#[test]
+fn a_buffer_can_have_an_address() {
+    const FIXED: u64 = 0x5000;
+    const ADDRESS: u32 = 0x5001;
+    let cl = setup();
+    require!(cl.has_extension("cl_ext_buffer_device_address"));
+    let (context, properties) = (cl.context.raw(), [FIXED, 1, 0]);
+    let made = make!(
+        cl.context,
+        clCreateBufferWithProperties(context, properties.as_ptr(), 0, 16, null_mut())
+    );
+    let buffer = own!(Mem, made.unwrap());
+    let address: u64 = buffer.info(ADDRESS).unwrap();
+    assert_eq!(status(cl.context.buffer(0, 4).unwrap().info::<u64>(ADDRESS)), CL_INVALID_OPERATION);
+    let name = c"clSetKernelArgDevicePointerEXT".as_ptr();
+    let set = code!(cl.platform, clGetExtensionFunctionAddressForPlatform(cl.platform.raw(), name));
+    // SAFETY: this is the function's type.
+    let set: extern "C" fn(*mut c_void, u32, u64) -> i32 = unsafe { std::mem::transmute(set) };
+    let kernel = cl.kernel("kernel void k(global int *v) { v[0] += v[-1]; }", "", "k");
+    assert_eq!(set(kernel.raw(), 0, address + 8), CL_SUCCESS);
+    cl.queue.write(&buffer, 0, &[1, 2, 3, 4]).unwrap();
+    cl.queue.launch(&kernel, Range::new([1]), &[]).unwrap();
+    assert_eq!(cl.queue.read::<i32>(&buffer).unwrap(), [1, 2, 5, 4]);
 }
