@@ -122,7 +122,9 @@ impl DeviceId {
     }
 
     pub fn get(self) -> Result<&'static Arc<dyn Device>> {
-        let root = Self::among(|kind| DEVICES[kind as usize].get().is_some()).find(|(id, _)| *id == self).map(|(_, device)| device);
+        let root = Self::among(|kind| DEVICES[kind as usize].get().is_some())
+            .find(|(id, _)| *id == self)
+            .map(|(_, device)| device);
         root.map_or_else(|| Ok(self.sub_device()?.device), Ok)
     }
 

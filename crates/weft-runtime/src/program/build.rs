@@ -203,9 +203,9 @@ impl Build {
             options.arguments.insert(0, b"-Dasm=__asm__".into());
         }
         let mut source = Source { text: marks::strip(text), headers, options };
+        let unit = self.is_foreign().then(|| text::unit(&source)).transpose()?;
         let absent = text::absences(self.context.devices()[self.device].info());
         source.options.arguments.splice(..0, absent);
-        let unit = self.is_foreign().then(|| text::unit(&source)).transpose()?;
         if !self.context.devices()[self.device].calls_host() {
             source.options.arguments.insert(0, "-Ucl_weft_host_call".into());
         }

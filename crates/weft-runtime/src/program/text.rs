@@ -43,10 +43,15 @@ pub(super) fn unit(source: &Source) -> Result<Unit, Failure> {
     Ok(Unit { text: paste.text, options })
 }
 
-/// The arguments that undefine the macros of what an older server lacks.
+/// The arguments that undefine the macros of what an older server or another driver lacks, so that
+/// the front end sees the kernels that the device will.
 pub(super) fn absences(info: &DeviceInfo) -> Vec<Vec<u8>> {
-    let has = |name: &&&str| info.offers(name) || info.features().any(|own| own == **name);
-    let all = EXTENSIONS.iter().chain(MORE_FEATURES).filter(|_| info.served.is_some());
+    let theirs = info.foreign.as_ref().map(|foreign| &foreign.extensions).or(info.served.as_ref());
+    let Some(theirs) = theirs else { return Vec::new() };
+    let has = |name: &&&str| {
+        theirs.iter().any(|own| own == **name) || info.features().any(|own| own == **name)
+    };
+    let all = EXTENSIONS.iter().skip_while(|name| **name != "cl_khr_fp16").chain(MORE_FEATURES);
     all.filter(|name| !has(name)).map(|name| format!("-U{name}").into()).collect()
 }
 

@@ -108,9 +108,11 @@ fn printed_lines_are_whole_and_out_before_the_launch_completes() {
     const ITEMS: usize = 20_000;
     if Child::role().is_some() {
         let cl = setup();
-        let source = r#"kernel void k() {
+        let source = r#"#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+        kernel void k() {
             int i = get_global_id(0);
-            printf("\n>%d %s %.1v2hlf %#v3hhx %ld|", i, "of", (float2)(i, .5f), (uchar3)(255), -1L);
+            printf("\n>%d %s %.1v2hlf %#v3hhx %ld %g %v2hg|", i, "of", (float2)(i, .5f), (uchar3)(255),
+                   -1L, 0.25h, (half2)(i % 2, -1.5h));
         }"#;
         cl.queue.run(&cl.kernel(source, "", "k"), &[], Range::new([ITEMS])).unwrap();
         cl.queue.finish().unwrap();
@@ -120,8 +122,9 @@ fn printed_lines_are_whole_and_out_before_the_launch_completes() {
     let output = output.unwrap();
     let before = output.lines().take_while(|line| *line != "finished");
     let mut lines: Vec<_> = before.filter(|line| line.starts_with('>')).collect();
-    let mut expected: Vec<_> =
-        (0..ITEMS).map(|i| format!(">{i} of {i}.0,0.5 0xff,0xff,0xff -1|")).collect();
+    let mut expected: Vec<_> = (0..ITEMS)
+        .map(|i| format!(">{i} of {i}.0,0.5 0xff,0xff,0xff -1 0.25 {},-1.5|", i % 2))
+        .collect();
     lines.sort_unstable();
     expected.sort_unstable();
     assert!(lines == expected, "{} lines, from {:?}", lines.len(), lines.first());

@@ -78,3 +78,21 @@ fn what_cannot_run_fails_the_build_by_name() {
         assert!(program.log().unwrap().contains(cause), "{}", program.log().unwrap());
     }
 }
+
+#[test]
+fn a_program_sees_the_extensions_of_its_device() {
+    let cl = setup();
+    for name in ["cl_khr_fp16", "cl_khr_extended_bit_ops"] {
+        let head = format!(
+            "#ifdef {name}\nkernel void optional(void) {{}}\n#define HAS 1\n#else\n#define HAS 0\n#endif"
+        );
+        assert_eq!(value(head.as_bytes(), "HAS", ""), i32::from(cl.has_extension(name)), "{name}");
+    }
+}
+
+#[test]
+fn opencl_c_2_0_has_blocks() {
+    weft_suite::require!(setup().has_feature("__opencl_c_program_scope_global_variables"));
+    let head = b"int base = 30; int f(int x) { int (^add)(int) = ^(int y) { return base + x + y; }; return add(10); }";
+    assert_eq!(value(head, "f(*out)", "-cl-std=CL2.0"), 42);
+}
