@@ -10,6 +10,7 @@ mod files;
 mod heap;
 pub mod mailbox;
 mod message;
+mod parcel;
 mod printf;
 mod registry;
 mod run;

@@ -19,6 +19,7 @@ pub(crate) struct RemoteDevice {
     /// Whether the server's own driver has command buffers.
     pub(crate) records: bool,
     pub(crate) built_ins: Vec<String>,
+    pub(crate) calls_host: bool,
 }
 
 impl Device for RemoteDevice {
@@ -79,6 +80,10 @@ impl Device for RemoteDevice {
 
     fn record(&self, commands: &[Command]) -> Option<Arc<dyn Recording>> {
         recording::record(self, commands)
+    }
+
+    fn calls_host(&self) -> bool {
+        self.calls_host
     }
 
     /// A Weft server moves bytes between its own devices, and fetches them from another.

@@ -49,10 +49,16 @@ impl Server {
             let info = describe::device(&record, remote, dialect)?;
             let built_ins = crate::built_ins::names(&record.built_in_kernels);
             let records = describe::has(&record, "cl_khr_command_buffer");
-            Some(
-                Arc::new(RemoteDevice { server: server.clone(), target, info, records, built_ins })
-                    as _,
-            )
+            let calls_host =
+                dialect == Dialect::Weft && describe::has(&record, "cl_weft_host_call");
+            Some(Arc::new(RemoteDevice {
+                server: server.clone(),
+                target,
+                info,
+                records,
+                built_ins,
+                calls_host,
+            }) as _)
         });
         let devices: Vec<_> = devices.collect();
         if devices.is_empty() {

@@ -329,6 +329,9 @@ impl Script {
             dims: range.dims as u8,
             arguments: Some(arguments),
         });
+        if let Some(link) = &launch.link {
+            kernel.object().session.admit_calls(kernel.object(), &link.host);
+        }
         let kernel = self.name(kernel.object().clone());
         self.add(kernel, command, Data::None);
         parts.into_iter().for_each(|(apart, kept)| self.copy_within(apart, kept));

@@ -4,38 +4,48 @@ use crate::{Context, Error, Result, ensure};
 use std::fs::File;
 use std::sync::Arc;
 use weft_build::{Builder, Failure};
-use weft_calls::{Handler, Heap, Host, Link, Registry};
+use weft_calls::{Handler, Heap, Host, Link, Messages, Registry};
 use weft_kernel::calls::HostUse;
 use weft_kernel::protocol::Built;
 use weft_kernel::signature::KernelInfo;
 use weft_khronos::*;
 
 pub(crate) struct Calls {
-    registry: Arc<Registry>,
+    registry: Registry,
     /// One for each device.
     heaps: Vec<Arc<Heap>>,
 }
 
 impl Calls {
     pub(crate) fn new(devices: usize) -> Self {
-        Self { registry: Arc::default(), heaps: (0..devices).map(|_| Arc::default()).collect() }
+        Self {
+            registry: Registry::default(),
+            heaps: (0..devices).map(|_| Arc::default()).collect(),
+        }
     }
+}
 
-    /// What a launch's calls reach. They go to `host` if there is one, and else to the registry.
+/// A handler's thread keeps the context, and so what its destructor callbacks would free.
+impl Host for Context {
+    fn serve(&self, run: u64, calls: &Messages, replies: &mut Messages) -> weft_calls::Result {
+        self.calls.registry.serve(run, calls, replies)
+    }
+}
+
+impl Context {
+    /// What a launch's calls reach. They go to `host` if there is one, and else to this context.
     pub(crate) fn link(
-        &self,
+        self: &Arc<Self>,
         kernel: &KernelInfo,
         device: usize,
         host: Option<&Arc<dyn Host>>,
     ) -> Option<Link> {
         (kernel.host_use != HostUse::None).then(|| Link {
-            host: host.cloned().unwrap_or_else(|| self.registry.clone()),
-            heap: self.heaps[device].clone(),
+            host: host.cloned().unwrap_or_else(|| self.clone()),
+            heap: self.calls.heaps[device].clone(),
         })
     }
-}
 
-impl Context {
     /// Lets the programs that are built from now on call a function.
     pub fn register_function(&self, name: &str, signature: &str, handler: Handler) -> Result {
         self.calls.registry.register(name, signature, handler).map_err(|why| self.refuse(&why))

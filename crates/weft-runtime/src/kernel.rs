@@ -293,7 +293,7 @@ impl Kernel {
                 range,
                 local_chosen: shape.local.is_none() && info.required_group.is_none(),
                 args,
-                link: self.context.calls.link(info, queue.device(), self.host.as_ref()),
+                link: self.context.link(info, queue.device(), self.host.as_ref()),
                 values: arguments.values.clone(),
                 indirect: given || allowed && self.context.shared.is_used(),
             })

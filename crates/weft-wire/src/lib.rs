@@ -7,6 +7,7 @@
 #[macro_use]
 mod field;
 
+pub mod calls;
 pub mod command;
 mod compact;
 mod decoder;

@@ -71,6 +71,8 @@ pub enum Answer {
     Address(u64),
     /// Since version 2, with id zero: what the server has written to this live allocation.
     Patch(u32, crate::Patch),
+    /// Since version 2, with id zero: a running kernel calls the client.
+    Calls(crate::calls::Calls),
     /// The connection belongs to a session. This is always in one of PoCL's dialects.
     #[serde(skip)]
     Welcome(Welcome),
@@ -140,6 +142,7 @@ impl ReplyKind {
                 Self::Invalid
             }
             Body::Finish | Body::Shutdown | Body::Ack(_) | Body::Leaving => Self::Invalid,
+            Body::Return(_) => Self::Invalid,
         }
     }
 

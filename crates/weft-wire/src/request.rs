@@ -102,6 +102,8 @@ pub enum Body {
     Share(crate::Share),
     /// Since version 2: what the client has written to the object. It takes effect at once.
     Patch(crate::Patch),
+    /// Since version 2: the answer to [`crate::Answer::Calls`]. It takes effect at once.
+    Return(crate::calls::Return),
 }
 
 /// An offer to speak Weft's dialect, or its acceptance.

@@ -103,6 +103,10 @@ impl Inbox {
             match self.decoder.feed(&mut input)? {
                 None => break,
                 Some(Reply { answer: Answer::Print(text), .. }) => host::print(&text),
+                Some(Reply { answer: Answer::Calls(calls), .. }) => {
+                    let desk = lock(ledger).desk.clone();
+                    desk.accept(calls)?;
+                }
                 Some(Reply { answer: Answer::Patch(id, patch), .. }) => {
                     let live = lock(ledger).lives.get(&id).cloned();
                     live.map(|live| live.twin.apply(live.pages.words(), &patch)).transpose()?;

@@ -10,6 +10,7 @@
 //! - on a stock server, a command behind a replay. `pocld` refuses a replay until some time after
 //!   it has answered the one before, and a refused one is sent again.
 
+use super::calls::Desk;
 use super::flights::{Flights, Mark};
 use crate::connect::violation;
 use crate::host::Rows;
@@ -62,6 +63,7 @@ pub(super) struct Ledger {
     /// The read whose data is coming in.
     arriving: Option<u64>,
     pub(super) flights: Flights,
+    pub(super) desk: Arc<Desk>,
     /// The live allocations.
     pub(super) lives: BTreeMap<u32, Arc<Live>>,
     last_id: u64,
@@ -93,6 +95,7 @@ impl Ledger {
             reads,
             arriving,
             flights,
+            desk: Arc::default(),
             lives: BTreeMap::new(),
             last_id,
             last_create,

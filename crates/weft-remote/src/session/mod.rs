@@ -6,6 +6,7 @@
 //! Locks are taken in the order connection, ledger. Tasks end, and objects drop, under neither.
 
 mod bell;
+mod calls;
 mod connection;
 mod farewell;
 mod flights;

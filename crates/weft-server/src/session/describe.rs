@@ -31,6 +31,9 @@ impl Session {
         if self.shares_with(index) && self.replies.main.version >= 2 {
             device.extensions += " cl_intel_unified_shared_memory";
         }
+        if self.context.devices()[index].calls_host() && self.replies.main.version >= 2 {
+            device.extensions += " cl_weft_host_call";
+        }
         if self.shares_with(index) && self.shared.pool > 0 {
             device.numbers.shared_pool = [POOL as u64, self.shared.pool as u64];
         }

@@ -4,6 +4,7 @@ use super::failure::{Failure, Result, ensure};
 use super::{Session, built_ins, sizes};
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
+use weft_kernel::calls::HostUse;
 use weft_kernel::signature::ParamKind;
 use weft_khronos::*;
 use weft_runtime::{Argument, Enqueue, Event, Kernel, Shape, lock};
@@ -19,9 +20,13 @@ pub(super) struct Callable {
 }
 
 impl Session {
-    pub(super) fn kernel(&self, wanted: &request::Kernel) -> Result<Arc<Callable>> {
+    pub(super) fn kernel(&self, id: u64, wanted: &request::Kernel) -> Result<Arc<Callable>> {
         let name = built_ins::function(&wanted.name);
-        let blank = self.program(wanted.program)?.kernel(name.as_bytes())?;
+        let mut blank = self.program(wanted.program)?.kernel(name.as_bytes())?;
+        let calls = blank.info().host_use != HostUse::None;
+        if calls && self.replies.main.version >= 2 {
+            blank = blank.calling(self.calls.host(id as u32));
+        }
         for (index, param) in (0..).zip(&blank.info().params) {
             match param.kind {
                 ParamKind::Value { size, .. } => {
@@ -34,7 +39,11 @@ impl Session {
                 ParamKind::Image(..) | ParamKind::Sampler => {}
             }
         }
-        Ok(Arc::new(Callable { prints: blank.info().prints, blank, last: Mutex::default() }))
+        Ok(Arc::new(Callable {
+            prints: blank.info().prints || calls,
+            blank,
+            last: Mutex::default(),
+        }))
     }
 
     /// The kernel with the arguments of `launch`, or else with the last ones. Arguments that were

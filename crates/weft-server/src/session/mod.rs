@@ -2,6 +2,7 @@
 
 mod boxes;
 mod built_ins;
+mod calls;
 mod commands;
 mod describe;
 mod failure;
@@ -15,6 +16,7 @@ mod shared;
 mod table;
 mod transfers;
 
+pub(crate) use calls::Exchange;
 pub(crate) use peers::Dial;
 pub(crate) use replies::Replies;
 pub(crate) use transfers::Loan;
@@ -41,6 +43,7 @@ pub(crate) struct Session {
     context: Arc<Context>,
     builder: Arc<Builder>,
     pub(crate) replies: Arc<Replies>,
+    pub(crate) calls: Arc<Exchange>,
     /// The most bytes of buffers and images, and how many there are.
     memory_limit: u64,
     allocated: Arc<AtomicU64>,
@@ -71,6 +74,7 @@ impl Session {
         Arc::new(Self {
             context: Context::with_devices(devices, Default::default(), Some(notify)),
             builder,
+            calls: Exchange::new(replies.main.clone()),
             replies,
             memory_limit,
             allocated: Arc::default(),
@@ -119,7 +123,7 @@ impl Session {
             Body::CreateSampler(sampler) => {
                 self.samplers.insert(id, self.sampler(sampler), awaited)
             }
-            Body::CreateKernel(kernel) => self.kernels.insert(id, self.kernel(kernel), awaited),
+            Body::CreateKernel(kernel) => self.kernels.insert(id, self.kernel(id, kernel), awaited),
             Body::CreateQueue => self.queues.insert(id, self.queue(request), awaited),
             Body::CreateRecording(recording) => {
                 self.recordings.insert(id, self.record(request, recording).map(Arc::new), awaited)

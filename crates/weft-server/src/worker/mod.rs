@@ -1,5 +1,6 @@
 //! The process of one session. It confines itself before it reads a byte from the client.
 
+mod backlog;
 mod confine;
 mod requests;
 

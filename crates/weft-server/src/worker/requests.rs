@@ -1,10 +1,13 @@
 //! Takes a channel's requests and has the session carry them out, in order.
 
+use super::backlog::{Backlog, Item};
 use crate::channel::Channel;
-use crate::session::{Replies, Session};
+use crate::session::{Exchange, Loan, Replies, Session};
 use std::collections::VecDeque;
 use std::io::{self, BufReader, Read};
 use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
 use weft_wire::limits::ACK_BYTES;
 use weft_wire::{Answer, Body, Command, Decoder, Dialect, Message, Reply, Request};
 
@@ -31,6 +34,7 @@ impl Read for Source<'_> {
 
 struct Requests<'a> {
     channel: &'a Channel,
+    calls: &'a Exchange,
     input: BufReader<Source<'a>>,
     decoder: Decoder<Request>,
     ahead: VecDeque<Request>,
@@ -53,8 +57,23 @@ impl Requests<'_> {
             match self.decoder.read(&mut self.input)? {
                 Request { body: Body::Ack(position), .. } => self.channel.acknowledge(position)?,
                 Request { body: Body::Leaving, .. } => self.channel.expect_no_return(),
+                Request { body: Body::Return(answer), .. } => self.calls.take(answer),
                 request => self.ahead.push_back(request),
             }
+        }
+    }
+
+    /// Moves requests and their data to `backlog` until the session ends.
+    fn read_ahead(&mut self, backlog: &Backlog) -> io::Result<()> {
+        loop {
+            let (before, request) = (self.channel.received(), self.next()?);
+            if request.body == Body::Shutdown {
+                return Ok(());
+            }
+            let bytes = size_of::<Request>() + (self.channel.received() - before) as usize;
+            let data = self.input.by_ref().take(request.data_len());
+            backlog.add(Item::Request(Box::new(request)), bytes, self.calls);
+            backlog.add_data(data, self.calls)?;
         }
     }
 
@@ -82,6 +101,7 @@ pub(super) fn serve(
     let source = Source { channel, replies: &session.replies, idle: true };
     let mut requests = Requests {
         channel,
+        calls: &session.calls,
         input: BufReader::with_capacity(64 << 10, source),
         decoder: Decoder::new(channel.dialect),
         ahead: VecDeque::new(),
@@ -97,10 +117,46 @@ pub(super) fn serve(
         if request.body == Body::Shutdown {
             return Ok(());
         }
-        let mut data = requests.input.by_ref().take(request.data_len());
-        loan = session.handle(&request, &mut data);
-        if data.limit() > 0 {
-            io::copy(&mut data, &mut io::sink())?;
+        loan = carry_out(session, &request, &mut requests.input)?;
+        if session.calls.is_used() {
+            return serve_backlog(session, requests);
         }
     }
+}
+
+fn carry_out(
+    session: &Arc<Session>,
+    request: &Request,
+    input: impl Read,
+) -> io::Result<Option<Loan>> {
+    let mut data = input.take(request.data_len());
+    let loan = session.handle(request, &mut data);
+    if data.limit() > 0 {
+        io::copy(&mut data, &mut io::sink())?;
+    }
+    Ok(loan)
+}
+
+/// Goes on with a second thread that reads. The end of the session is the end of the process.
+fn serve_backlog(session: &Arc<Session>, mut requests: Requests) -> io::Result<()> {
+    let (backlog, channel, mut loan) = (&Backlog::default(), requests.channel, None);
+    thread::scope(|scope| {
+        thread::Builder::new().spawn_scoped(scope, move || {
+            let end = requests.read_ahead(backlog);
+            requests.calls.fail_all("the session has ended");
+            backlog.add(Item::End(end), 0, requests.calls);
+        })?;
+        loop {
+            let request = match backlog.next(|| session.replies.flush()) {
+                Item::Request(request) => request,
+                Item::End(end) => return end,
+                Item::Data(_) => continue,
+            };
+            while loan.is_some() && channel.unacknowledged() > WINDOW {
+                thread::sleep(Duration::from_micros(200));
+            }
+            drop(loan.take());
+            loan = carry_out(session, &request, backlog.data())?;
+        }
+    })
 }

@@ -63,7 +63,11 @@ pub(crate) fn encode(reply: &Reply, dialect: Dialect, out: &mut Vec<u8>) -> Resu
                 (common.object, common.times) = (MARK, [version.into(), received, *linger_ms, 0]);
             }
         }
-        Answer::Address(_) | Answer::Patch(..) | Answer::Print(_) | Answer::Ack(_) => {
+        Answer::Address(_)
+        | Answer::Calls(_)
+        | Answer::Patch(..)
+        | Answer::Print(_)
+        | Answer::Ack(_) => {
             return Err(WEFT_ONLY);
         }
     }

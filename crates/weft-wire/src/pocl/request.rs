@@ -65,6 +65,7 @@ macro_rules! bodies {
                 Body::CreateRecording(_) => 25,
                 Body::Ack(_)
                 | Body::Leaving
+                | Body::Return(_)
                 | Body::Share(_)
                 | Body::Patch(_)
                 | Body::Enqueue(Command::FillRect(..) | Command::Fetch(_) | Command::Collect) => {

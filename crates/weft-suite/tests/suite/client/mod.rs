@@ -1,5 +1,6 @@
 //! Weft as a client: of `weft serve`, of a stock `pocld`, and of servers that misbehave.
 
+mod calls;
 mod faults;
 mod pairing;
 mod relay;
