@@ -17,6 +17,8 @@ pub(crate) struct Gpu {
     /// The host's memory that the card can reach: the size at each address.
     pub(crate) mapped: Mutex<BTreeMap<Address, usize>>,
     pub(crate) monitor: Bell,
+    /// Opened by the first launch that can call the host.
+    pub(crate) post: Mutex<Option<crate::calls::Post>>,
     rubbish: Mutex<Rubbish>,
 }
 
@@ -40,8 +42,8 @@ impl Gpu {
     pub(crate) fn open(card: Card) -> Result<Arc<Self>> {
         let context = card.context()?;
         let (pool, marks) = (Pool::new(card, context)?, Marks::new(context)?);
-        let (mapped, monitor, rubbish) = Default::default();
-        Ok(Arc::new(Self { context, pool, marks, mapped, monitor, rubbish }))
+        let (mapped, monitor, post, rubbish) = Default::default();
+        Ok(Arc::new(Self { context, pool, marks, mapped, monitor, post, rubbish }))
     }
 
     /// Whether the card can reach these bytes of the host's.

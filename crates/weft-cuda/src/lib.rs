@@ -95,6 +95,10 @@ impl Device for Cuda {
         self.generator.load(self.gpu()?, program)
     }
 
+    fn calls_host(&self) -> bool {
+        true
+    }
+
     fn record(&self, commands: &[Command]) -> Option<Arc<dyn Recording>> {
         Some(Arc::new(recording::record(self.gpu().ok()?, commands)?))
     }

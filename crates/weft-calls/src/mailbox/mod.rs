@@ -134,17 +134,12 @@ impl Visit {
         }
         self.run.finish()
     }
-
-    /// Ends a launch that has failed on the device, and gives the cause if that was a call.
-    pub fn abandon(self) -> Option<String> {
-        self.run.flush();
-        self.run.failure().map(String::from)
-    }
 }
 
 impl Drop for Visit {
     fn drop(&mut self) {
         lock(&self.shared.state).runs.remove(&self.launch);
+        self.run.flush();
     }
 }
 

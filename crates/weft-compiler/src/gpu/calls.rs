@@ -1,11 +1,19 @@
-//! How a kernel reaches the host.
+//! The primitive of host calls, as a call of the mailboxes' code in `cl/gpu/calls.cl`.
 
-use weft_llvm::{Builder, Module, Value};
+use weft_kernel::calls::PRIMITIVE;
+use weft_llvm::{Builder, Module, Type};
 
-/// Runs on the isolated kernel, before the built-ins are linked.
-pub fn prepare(_module: &Module) {}
+const MAILBOX_CALL: &str = "__weft_mailbox_call";
 
-/// Gives what stands for `call`. Nothing is printed, which `printf` reports with -1.
-pub fn lower(_b: &Builder, _call: Value, _channel: Value) -> Value {
-    Value::i32(-1)
+/// Runs on the isolated kernel, before the built-ins are linked. What is left of the primitive
+/// then only stands for the launch's channel.
+pub fn prepare(module: &Module) {
+    let Some(primitive) = module.function(PRIMITIVE) else { return };
+    let params = [Type::int(64), Type::int(64), primitive.params()[1].ty()];
+    let mailbox = module.add_function(MAILBOX_CALL, Type::function(Type::int(64), &params, false));
+    for call in primitive.calls() {
+        let b = Builder::before(call);
+        let channel = b.copy(call, |operand| operand);
+        call.replace(b.call(mailbox, &[channel, call.operand(0), call.operand(1)]));
+    }
 }

@@ -2,7 +2,7 @@
 
 use super::item::{self, Item, to_size};
 use super::sub_group::SubGroup;
-use super::{Job, calls, entry};
+use super::{Job, entry};
 use crate::answers;
 use crate::provided::{Provided, Query, SCRATCH_BYTES, space};
 use std::mem::offset_of;
@@ -70,7 +70,8 @@ impl Lowering<'_> {
             | Provided::Ballot
             | Provided::Shuffle
             | Provided::SubGroupBarrier => SubGroup::of(self.job, b).join(provided, call)?,
-            _ => calls::lower(b, call, self.item.grid_word(b, offset_of!(Grid, channel))),
+            // Only the primitive of host calls is left. See `calls::prepare`.
+            _ => self.item.grid_word(b, offset_of!(Grid, channel)),
         })
     }
 

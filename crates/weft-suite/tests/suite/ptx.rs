@@ -229,3 +229,28 @@ fn the_rest_of_the_language_compiles_for_any_launch() {
         assert_eq!(text.contains("shfl.sync.idx") && text.contains("mov.u64 %rd"), kernel == 0);
     }
 }
+
+#[test]
+fn printf_and_host_calls_share_one_copy_of_the_mailboxes_code() {
+    let source = r#"#include <assert.h>
+        float f(global float *, local int *, const char *);
+        kernel void k(global float *v, global float *w, int n) {
+            local int shared[4];
+            char name[] = "name";
+            assert(n > 0);
+            v[1] = f(w, shared, name) + w[0];
+            weft_free(weft_malloc(n));
+            printf("%s %v2hlf %p\n", "a", (float2)v[2], v);
+        }"#;
+    let mut program = Program::new(source, "");
+    let signature = "float(out float w[1], inout int shared[4], string)".parse().unwrap();
+    let functions = vec![weft_kernel::calls::Registered { name: "f".into(), signature }];
+    program.built = program.builder.bind(&program.built.bitcode, functions).unwrap();
+    let text = program.ptx(&program.variant(0, [1024, 1, 1], Bundle::SINGLE)).unwrap();
+    assert_eq!(text.matches("activemask").count(), 1);
+    assert!(text.contains("cvta.shared") && text.contains("fence.acq_rel.sys"), "{text}");
+    assert!(
+        !text.contains("ld.global.nc.b32"),
+        "the host writes one buffer, and the kernel the other"
+    );
+}
