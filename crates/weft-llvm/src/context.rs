@@ -13,7 +13,7 @@ thread_local! {
 }
 
 /// Sets LLVM's global options. Each run of lld puts them back to their defaults.
-fn configure(options: &[&str]) {
+pub fn configure(options: &[&str]) {
     static TARGET: Once = Once::new();
     TARGET.call_once(|| ffi!(shim::weft_initialise_target()));
     let arguments: Vec<CString> = ["weft"].iter().chain(options).map(c_string).collect();

@@ -33,7 +33,7 @@ mod types;
 mod value;
 
 pub use builder::Builder;
-pub use context::job;
+pub use context::{configure, job};
 pub use function::{Block, Function, Place};
 pub use gpu::Order;
 pub use instruction::{AtomicOp, Op, Predicate};

@@ -1,6 +1,7 @@
 //! From portable IR to PTX for an NVIDIA GPU.
 
 mod aliasing;
+mod approximate;
 mod atomics;
 mod bundle;
 mod calls;
@@ -8,6 +9,7 @@ mod entry;
 mod item;
 mod lower;
 mod overrides;
+mod stores;
 mod sub_group;
 
 use crate::{front, inline, library};
@@ -15,7 +17,7 @@ use item::Item;
 use weft_kernel::gpu::{GpuCode, GpuVariant, OLDEST_ARCHITECTURE};
 use weft_kernel::protocol::{Bitcode, Reply};
 use weft_kernel::signature::KernelInfo;
-use weft_llvm::{Effort, Machine, Module};
+use weft_llvm::{Effort, Machine, Module, Op, Value};
 
 /// NVPTX's address spaces. Private variables lie in the generic one until the back end moves them.
 mod space {
@@ -52,6 +54,10 @@ const SIMPLIFY: &str = "thinlto-pre-link<O3>";
 
 const OPTIMISE: &str = "default<O3>";
 
+/// A private array stays in slow memory unless every loop over it is unrolled. The next job sets
+/// this option again.
+const EAGER_UNROLLING: &[&str] = &["-unroll-threshold=4000"];
+
 /// All that the steps below may depend on.
 struct Job<'a> {
     info: KernelInfo,
@@ -74,6 +80,9 @@ pub fn generate(program: &Bitcode, variant: &GpuVariant) -> Result<Reply, String
     let reserved_bytes = lower::provided_calls(&job, &item);
     job.machine.run(&module, SURVEY);
     aliasing::declare(&job, &mut item);
+    if item.function.instructions().into_iter().any(indexes_private_array) {
+        weft_llvm::configure(EAGER_UNROLLING);
+    }
     job.checkpoint(&module, "item")?;
 
     if let Some(tile) = variant.tile.filter(|tile| tile.bundle.items > 1) {
@@ -86,9 +95,17 @@ pub fn generate(program: &Bitcode, variant: &GpuVariant) -> Result<Reply, String
     let symbol = entry::emit(&job, &item, reserved_bytes);
     job.machine.run(&module, OPTIMISE);
     module.functions().into_iter().for_each(atomics::lower);
+    module.functions().into_iter().for_each(approximate::hide_constants);
     job.checkpoint(&module, "final")?;
-    let ptx = job.machine.emit_assembly(&module)?;
+    let ptx = stores::mend(&job.machine.emit_assembly(&module)?);
     Ok(Reply::Gpu { code: GpuCode { symbol, reserved_bytes }, ptx })
+}
+
+fn indexes_private_array(instruction: Value) -> bool {
+    let bases = std::iter::successors(Some(instruction), |at| (at.op() == Op::Gep).then(|| at.operand(0)));
+    instruction.op() == Op::Gep
+        && !instruction.gep_terms().1.is_empty()
+        && bases.last().is_some_and(|base| base.op() == Op::Alloca)
 }
 
 fn machine(variant: &GpuVariant) -> Result<Machine, String> {

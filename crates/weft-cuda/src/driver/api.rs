@@ -134,6 +134,7 @@ functions! {
     cuMemHostAlloc(address: *mut Address, size: usize, flags: c_uint);
     cuMemFreeHost(address: Address);
     cuMemcpyAsync(to: Address, from: Address, size: usize, stream: Handle);
+    cuMemcpyHtoDAsync_v2(to: Address, from: Address, size: usize, stream: Handle);
     cuMemcpy3DAsync_v2(copy: *const BoxCopy, stream: Handle);
     cuMemsetD8Async(to: Address, value: u8, count: usize, stream: Handle);
     cuMemsetD16Async(to: Address, value: u16, count: usize, stream: Handle);

@@ -44,6 +44,16 @@ impl Stream {
         self.context.with(|| cuda!(api::cuMemcpyAsync(to, from, size, self.handle)))
     }
 
+    /// Copies from pageable memory, which is read before this returns.
+    ///
+    /// # Safety
+    ///
+    /// The `size` bytes at `from` must be readable.
+    pub(crate) unsafe fn write(&self, from: Address, to: Address, size: usize) -> Result {
+        // SAFETY: as the caller promises.
+        self.context.with(|| unsafe { api::cuMemcpyHtoDAsync_v2(to, from, size, self.handle) })
+    }
+
     /// As [`Self::copy`]. Each slice's pitch must be a multiple of its row's, which must hold a row.
     pub(crate) fn copy_box(&self, from: Pitched, to: Pitched, extent: [usize; 3]) -> Result {
         const UNIFIED: u32 = 4;

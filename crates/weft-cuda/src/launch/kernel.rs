@@ -6,7 +6,7 @@ use super::tiles;
 use super::tuner::{Run, Tuner};
 use crate::gpu::{Result, Trouble, failed};
 use crate::{calls, driver, lock};
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 use weft_config::Tuning;
@@ -30,7 +30,7 @@ pub(super) struct GpuKernel {
     shared: Arc<Variants>,
     pub(super) layout: ArgLayout,
     local_sizes: Mutex<Vec<[u32; 3]>>,
-    contests: Mutex<HashMap<Topic, Arc<Contest>>>,
+    contests: Mutex<FxHashMap<Topic, Arc<Contest>>>,
 }
 
 /// A kernel's code, by variant.
@@ -38,7 +38,7 @@ struct Variants {
     program: Arc<Program>,
     index: u32,
     /// Each is filled by the first launch that needs it. Others wait for that one alone.
-    code: Mutex<HashMap<GpuVariant, Arc<OnceLock<Result<Arc<Loaded>>>>>>,
+    code: Mutex<FxHashMap<GpuVariant, Arc<OnceLock<Result<Arc<Loaded>>>>>>,
 }
 
 /// Launches that are tuned together: a variant with its first tile, and the order of their sizes.

@@ -52,6 +52,13 @@ impl Lane {
         state.flying.is_empty() && !state.ending
     }
 
+    /// The same, and if so the stream counts as unwatched from now on.
+    pub(super) fn leave_if_drained(&self) -> bool {
+        let mut state = lock(&self.state);
+        state.is_watched = !state.flying.is_empty() || state.ending;
+        !state.is_watched
+    }
+
     /// Ends the tasks that the card has finished, unless another thread is doing so. Returns
     /// whether there were any.
     pub(super) fn retire(&self) -> bool {

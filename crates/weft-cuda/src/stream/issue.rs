@@ -29,8 +29,8 @@ impl Lane {
             }
     }
 
-    /// Issues a task, and lets the next be issued.
-    pub(super) fn issue(self: &Arc<Self>, mut task: Task) {
+    /// Issues a task, and lets the next be issued. Returns how many are then flying.
+    pub(super) fn issue(self: &Arc<Self>, mut task: Task) -> usize {
         let mut remains = Remains::default();
         let added = catch_unwind(AssertUnwindSafe(|| self.add(&mut task, &mut remains)));
         let added = added.unwrap_or_else(|_| Err(failed("an internal error stopped the command")));
@@ -53,8 +53,14 @@ impl Lane {
         if !state.queued.is_empty() {
             self.more.notify_one();
         }
+        let (flying, is_watched) =
+            (state.flying.len(), std::mem::replace(&mut state.is_watched, true));
         drop(state);
-        self.traffic.watch(self);
+        if !is_watched {
+            self.traffic.watch(self);
+        }
+        self.traffic.gpu.monitor.ring();
+        flying
     }
 
     fn add(self: &Arc<Self>, task: &mut Task, remains: &mut Remains) -> Result {

@@ -21,6 +21,10 @@ use weft_device::{DeviceError, Stream, Task, Ticket};
 /// How long a stream's thread stays when it has nothing to do.
 const LINGER: Duration = Duration::from_millis(200);
 
+/// A thread that keeps submitting retires tasks itself, with this many more in flight. Another
+/// thread would contend with it for the driver.
+const RETIRE_EVERY: usize = 32;
+
 pub(crate) struct CudaStream(Arc<Lane>);
 
 struct Lane {
@@ -38,6 +42,8 @@ struct State {
     /// Whether some thread is issuing a task.
     issuing: bool,
     has_thread: bool,
+    /// Whether it is among the traffic's busy streams.
+    is_watched: bool,
     flying: VecDeque<Flight>,
     /// Whether a task has left `flying` and is being ended.
     ending: bool,
@@ -67,7 +73,10 @@ impl Lane {
         if at_once && !state.issuing && state.queued.is_empty() {
             state.issuing = true;
             drop(state);
-            return self.issue(task);
+            if self.issue(task) % RETIRE_EVERY == 0 && !awaited {
+                self.retire();
+            }
+            return;
         }
         state.queued.push_back(task);
         self.more.notify_one();

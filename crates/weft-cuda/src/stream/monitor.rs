@@ -10,6 +10,9 @@ use weft_device::DeviceError;
 /// The shortest time between two looks.
 const LEAST_NAP: Duration = Duration::from_micros(40);
 
+/// While tasks keep coming, it stays out of their way for up to this long.
+const LONGEST_YIELD: Duration = Duration::from_millis(1);
+
 /// It keeps looking for this long after the last task, so that the next need not wake it.
 const ALERT: Duration = Duration::from_millis(20);
 
@@ -35,17 +38,23 @@ pub(super) fn start(traffic: &Arc<Traffic>) -> Result<(), DeviceError> {
 
 /// Returns when the card has been idle for a while.
 fn follow(traffic: &Traffic) {
-    let mut last_change = Instant::now();
+    let (mut last_change, mut last_look) = (Instant::now(), Instant::now());
     loop {
-        if traffic.gpu.monitor.has_rung() | traffic.retire() {
+        let submitted = traffic.gpu.monitor.has_rung();
+        if submitted {
             last_change = Instant::now();
         }
-        let quiet = last_change.elapsed();
-        if traffic.is_idle() && quiet > ALERT {
-            return;
+        if !submitted || last_look.elapsed() > LONGEST_YIELD {
+            last_look = Instant::now();
+            if traffic.retire() {
+                last_change = last_look;
+            }
+            if traffic.is_idle() && last_change.elapsed() > ALERT {
+                return;
+            }
+            traffic.gpu.tidy(MAX_RUBBISH_BYTES);
         }
-        traffic.gpu.tidy(MAX_RUBBISH_BYTES);
-        thread::sleep(patience::nap(quiet).max(LEAST_NAP));
+        thread::sleep(patience::nap(last_change.elapsed()).max(LEAST_NAP));
     }
 }
 

@@ -6,7 +6,7 @@ use crate::marks::Mark;
 use crate::recording::Recorded;
 use crate::transfer::Staging;
 use crate::{driver, launch, lock, patience};
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 use weft_device::{Command, DeviceError, Task, Ticket};
 
@@ -27,7 +27,7 @@ pub(crate) struct Traffic {
 /// The tasks that have been issued, by their keys.
 #[derive(Default)]
 struct Table {
-    tasks: HashMap<usize, (u64, Standing)>,
+    tasks: FxHashMap<usize, (u64, Standing)>,
     serial: u64,
 }
 
@@ -92,12 +92,7 @@ impl Traffic {
 
     /// Has the monitor look after a stream that has a task flying.
     pub(super) fn watch(&self, lane: &Arc<Lane>) {
-        let mut busy = lock(&self.busy);
-        if !busy.iter().any(|known| Arc::ptr_eq(known, lane)) {
-            busy.push(lane.clone());
-        }
-        drop(busy);
-        self.gpu.monitor.ring();
+        lock(&self.busy).push(lane.clone());
     }
 
     /// Ends what has been finished in any stream, and returns whether there was anything.
@@ -109,7 +104,7 @@ impl Traffic {
     /// Stops watching the streams that are drained, and returns whether that is all of them.
     pub(super) fn is_idle(&self) -> bool {
         let mut busy = lock(&self.busy);
-        let drained: Vec<_> = busy.extract_if(.., |lane| lane.is_drained()).collect();
+        let drained: Vec<_> = busy.extract_if(.., |lane| lane.leave_if_drained()).collect();
         let idle = busy.is_empty();
         drop((busy, drained));
         idle

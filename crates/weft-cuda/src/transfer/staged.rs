@@ -14,6 +14,9 @@ use std::sync::{Arc, LazyLock, mpsc};
 /// Another thread is worth starting for each this many bytes.
 const BYTES_PER_THREAD: usize = 2 << 20;
 
+/// The driver puts this many bytes into the command itself, which waits for nothing.
+const INLINE: usize = 4 << 10;
+
 /// Smaller pieces would cost more in calls than their overlap gains.
 const LEAST_PIECE: usize = 128 << 10;
 
@@ -57,6 +60,10 @@ impl Landing {
 impl Job {
     /// Returns when the source has been read. The stream holds the rest.
     pub(super) fn upload(self) -> Result {
+        if let [bytes @ ..=INLINE, 1, 1] = self.extent {
+            // SAFETY: the source is valid, and the driver has read it when the call returns.
+            return Ok(unsafe { self.stream.write(self.from.address, self.to.address, bytes) }?);
+        }
         self.share(|job, pieces| {
             for Piece { corner, extent } in pieces {
                 let mut block = job.staging.take(extent.iter().product())?;

@@ -7,7 +7,7 @@ use std::any::Any;
 use std::cell::UnsafeCell;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, Weak};
-use weft_device::{Base, DeviceError, HostPtr, Storage};
+use weft_device::{Base, DeviceError, HostPtr, Sharing, Storage};
 
 /// The bytes of a memory object, in a context that has a device with memory of its own. Devices
 /// never see it: a command gets its device's copy just before it is submitted.
@@ -34,6 +34,15 @@ impl Replicas {
         let copies = Mutex::new(vec![None; devices.all.len() + 1]);
         let holders = Mutex::new(Holders::new(size, filled.then_some(Site::Host)));
         Self { devices, size, given, copies, holders, content_size: Mutex::default() }
+    }
+
+    /// Has the host's copy made in memory that a card reaches directly, if there is such a card and
+    /// no device keeps that copy. Programs map such a buffer to speed up their other transfers.
+    pub(crate) fn pin(&self) {
+        let card = self.devices.all.iter().find(|device| device.info().nvidia.is_some());
+        if let (Some(card), None) = (card, self.devices.home) {
+            lock(&self.copies)[self.devices.all.len()] = card.share(self.size, Sharing::Host).ok();
+        }
     }
 
     pub(super) fn of(storage: &Arc<dyn Storage>) -> Option<Arc<Self>> {

@@ -8,7 +8,7 @@ pub use image::{Image, ImageSpec, image_type};
 
 use crate::callbacks::Destructors;
 use crate::coherence::Replicas;
-use crate::{Context, Error, Result, ensure, lock};
+use crate::{Context, Error, Queue, Result, ensure, lock};
 use std::collections::HashMap;
 use std::ops::Range;
 use std::ptr::NonNull;
@@ -18,6 +18,9 @@ use weft_khronos::*;
 
 /// The alignment of every buffer and sub-buffer, in bytes.
 pub const BASE_ALIGNMENT: usize = weft_kernel::abi::ALIGN;
+
+/// The size from which a card gets a new buffer's content at once.
+const UPLOADED_AT_ONCE: usize = 256 << 10;
 
 /// A buffer, a sub-buffer or an image.
 pub struct Memory {
@@ -48,13 +51,36 @@ impl Memory {
         let fits = size > 0 && size as u64 <= context.max_allocation();
         ensure(fits, CL_INVALID_BUFFER_SIZE, "the size is zero or above the device's limit")?;
         flags::check_host(flags, host.is_some())?;
+        let source = host.filter(|_| flags & CL_MEM_COPY_HOST_PTR != 0);
+        source.map(|source| context.shared.under_buffer(source.get().addr(), size)).transpose()?;
+        if let Some(uploaded) =
+            source.and_then(|source| Self::uploaded(context, flags, size, source))
+        {
+            return Ok(uploaded);
+        }
         let buffer = Self::root(context, flags, size, host)?;
-        if let Some(source) = host.filter(|_| flags & CL_MEM_COPY_HOST_PTR != 0) {
-            context.shared.under_buffer(source.get().addr(), size)?;
+        if let Some(source) = source {
             // SAFETY: the source has `size` bytes, and so has the new storage.
             unsafe { buffer.address()?.copy_from_nonoverlapping(source.get(), size) };
         }
         Ok(Arc::new(buffer))
+    }
+
+    /// A large buffer whose content has gone straight to the context's only device, a card. A copy
+    /// on the host would take as much memory again, and longer to make than the transfer.
+    fn uploaded(
+        context: &Arc<Context>,
+        flags: cl_mem_flags,
+        size: usize,
+        source: HostPtr,
+    ) -> Option<Arc<Self>> {
+        let is_card = matches!(context.devices(), [only] if only.info().nvidia.is_some());
+        if !is_card || size < UPLOADED_AT_ONCE || flags & CL_MEM_ALLOC_HOST_PTR != 0 {
+            return None;
+        }
+        let buffer = Arc::new(Self { flags, ..Self::root(context, 0, size, None).ok()? });
+        let queue = Queue::new(context.clone(), 0).ok()?;
+        queue.after(Vec::new()).ok()?.initialise(&buffer, source).ok().map(|_| buffer)
     }
 
     /// An object with storage of its own, or over the application's memory.
@@ -82,6 +108,9 @@ impl Memory {
         let replicated = || -> Result<_> {
             let filled = flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) != 0;
             let storage = Arc::new(Replicas::new(context.devices.clone(), size, host, filled));
+            if flags & CL_MEM_ALLOC_HOST_PTR != 0 {
+                storage.pin();
+            }
             Ok(Region { storage, start: 0, size })
         };
         Ok(Self {

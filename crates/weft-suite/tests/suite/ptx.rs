@@ -189,6 +189,28 @@ fn arithmetic_rounds_as_the_source_says() {
 }
 
 #[test]
+fn an_approximation_of_a_constant_is_left_to_the_card() {
+    let with = |x: &str| ptx(&format!("kernel void k(global float *v) {{ v[0] = exp({x}); }}"), "", |_| ());
+    assert!(with("0.3f").contains("%nsmid"));
+    assert!(!with("0.3f * v[1]").contains("%nsmid"));
+}
+
+#[test]
+fn a_private_array_with_long_loops_becomes_registers() {
+    let source = "kernel void k(global uint *v) {
+        uint w[80];
+        for (int t = 0; t < 80; t++) w[t] = t < 2 ? v[t] : rotate(w[t - 1], 7u) ^ w[t - 2] >> 3;
+        uint a = 0, b = 1;
+        for (int t = 79; t >= 0; t--) {
+            a += rotate(b, 5u) ^ rotate(b, 11u) ^ rotate(b, 25u) ^ w[t] ^ v[t];
+            b += (rotate(a, 3u) ^ rotate(a, 17u) ^ rotate(a, 9u)) + (a & w[79 - t]);
+        }
+        v[0] = a + b;
+    }";
+    assert!(!ptx(source, "", |_| ()).contains(".local"));
+}
+
+#[test]
 fn ordered_atomics_are_fenced_for_the_card_and_relaxed_ones_are_not() {
     let with = |order: &str| {
         let call = format!("v[1] = atomic_fetch_add_explicit((global atomic_int *)v, 1, {order});");

@@ -59,6 +59,23 @@ fn calls_that_would_inline_to_millions_of_instructions_stay_calls() {
 }
 
 #[test]
+fn a_narrow_store_keeps_the_low_bits_of_a_real_number() {
+    let source = "kernel void k(global uint *v) {
+        float third = v[0] / 3.0f;
+        double seventh = v[0] / 7.0;
+        *(global ushort *)(v + 1) = as_uint(third);
+        *(global uchar *)(v + 2) = as_uint(third);
+        v[3] = as_ulong(seventh);
+    }";
+    let cl = setup();
+    weft_suite::require!(cl.has_feature("__opencl_c_fp64"));
+    let kernel = cl.kernel(source, "-cl-fp32-correctly-rounded-divide-sqrt", "k");
+    let (third, seventh) = ((100.0_f32 / 3.0).to_bits(), (100.0_f64 / 7.0).to_bits());
+    let got = cl.apply(&kernel, &[100_u32, 0, 0, 0], &[], Range::new([1]));
+    assert_eq!(got, [100, third & 0xffff, third & 0xff, seventh as u32]);
+}
+
+#[test]
 fn what_cannot_run_fails_the_build_by_name() {
     let cl = setup();
     for (head, call, cause) in [

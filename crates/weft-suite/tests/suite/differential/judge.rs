@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::{self, Stdio};
 use std::time::Duration;
 use weft_kernel::frame;
-use weft_suite::{Child, setup};
+use weft_suite::{Child, Target, setup, target};
 
 /// A seed, and the parts of its kernel to leave out.
 pub type Request = (u64, BTreeSet<u32>);
@@ -84,17 +84,14 @@ pub fn serve() {
     let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned().unwrap());
     let cl = setup();
     // These are enough for every way to lay the work-items over a GPU's threads.
-    let launches =
-        if std::env::var("WEFT_TUNING").is_ok_and(|mode| mode == "rotate") { 10 } else { 1 };
+    let launches = if target() == Target::Cuda { 10 } else { 1 };
     while let Ok((seed, omitted)) = frame::read::<Request>(&mut socket) {
         eprintln!("seed {seed}");
         let case = case(seed, &omitted);
         let run = || -> weft_cl::Result<Written> {
             let kernel = case.launch.build(&cl, &case.source)?;
-            let first = case.launch.run(&cl, &kernel)?;
-            // Any launch that differs from the first is the one to show.
-            let mut others = (1..launches).map(|_| case.launch.run(&cl, &kernel));
-            others.find(|other| other.as_ref() != Ok(&first)).unwrap_or(Ok(first.clone()))
+            let launches = (0..launches).map(|_| case.launch.run(&cl, &kernel));
+            Ok(launches.collect::<weft_cl::Result<Vec<Written>>>()?.concat())
         };
         let verdict: Verdict = run().map_err(|error| error.to_string());
         frame::write(&mut socket, &verdict).unwrap();

@@ -1,0 +1,62 @@
+//! Mends stores that are narrower than their register.
+//!
+//! LLVM 22 declares every register as plain bits. NVIDIA's assembler still remembers that one was
+//! written as a float, and a narrower store then converts the number instead of keeping its low
+//! bits. A move to an integer register, which costs nothing, makes it forget.
+
+use std::fmt::Write;
+
+pub fn mend(ptx: &[u8]) -> Vec<u8> {
+    let lines = ptx.split_inclusive(|&byte| byte == b'\n');
+    let mut mended = Vec::with_capacity(ptx.len());
+    for line in lines {
+        let store = std::str::from_utf8(line).ok().and_then(through_integers);
+        mended.extend(store.as_ref().map_or(line, String::as_bytes));
+    }
+    mended
+}
+
+/// What replaces a line, if it is such a store.
+fn through_integers(line: &str) -> Option<String> {
+    let (target, values) =
+        line.strip_prefix("\tst.")?.trim_end().strip_suffix(';')?.split_once("], ")?;
+    let stored: u32 =
+        target.split_whitespace().next()?.rsplit('.').next()?.get(1..)?.parse().ok()?;
+    let (mut moves, mut sources) = (String::new(), Vec::new());
+    for (index, value) in values.trim_matches(['{', '}']).split(", ").enumerate() {
+        let Some(bits) = register_bits(value).filter(|&bits| bits > stored) else {
+            sources.push(value.to_owned());
+            continue;
+        };
+        let _ = write!(moves, ".reg .u{bits} %low{index}; mov.b{bits} %low{index}, {value}; ");
+        sources.push(format!("%low{index}"));
+    }
+    let list = sources.join(", ");
+    let list = if sources.len() > 1 { format!("{{{list}}}") } else { list };
+    (!moves.is_empty()).then(|| format!("\t{{ {moves}st.{target}], {list}; }}\n"))
+}
+
+fn register_bits(operand: &str) -> Option<u32> {
+    match operand.trim_end_matches(|c: char| c.is_ascii_digit()) {
+        "%rs" => Some(16),
+        "%r" => Some(32),
+        "%rd" => Some(64),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_narrowing_stores_change() {
+        let kept =
+            "\tst.global.b32 \t[%rd1+4], %r2;\n\tst.shared.b8 \t[x], 7;\n\tld.b8 \t%r1, [%rd1];\n";
+        assert_eq!(mend(kept.as_bytes()), kept.as_bytes());
+        assert_eq!(
+            through_integers("\tst.global.v2.b16 \t[%rd1], {%rs1, %r22};\n").unwrap(),
+            "\t{ .reg .u32 %low1; mov.b32 %low1, %r22; st.global.v2.b16 \t[%rd1], {%rs1, %low1}; }\n"
+        );
+    }
+}
