@@ -102,7 +102,9 @@ pub fn generate(program: &Bitcode, variant: &GpuVariant) -> Result<Reply, String
 }
 
 fn indexes_private_array(instruction: Value) -> bool {
-    let bases = std::iter::successors(Some(instruction), |at| (at.op() == Op::Gep).then(|| at.operand(0)));
+    let bases = std::iter::successors(Some(instruction), |at| {
+        matches!(at.op(), Op::Gep | Op::SpaceCast).then(|| at.operand(0))
+    });
     instruction.op() == Op::Gep
         && !instruction.gep_terms().1.is_empty()
         && bases.last().is_some_and(|base| base.op() == Op::Alloca)

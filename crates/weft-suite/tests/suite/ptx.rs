@@ -190,7 +190,9 @@ fn arithmetic_rounds_as_the_source_says() {
 
 #[test]
 fn an_approximation_of_a_constant_is_left_to_the_card() {
-    let with = |x: &str| ptx(&format!("kernel void k(global float *v) {{ v[0] = exp({x}); }}"), "", |_| ());
+    let with = |x: &str| {
+        ptx(&format!("kernel void k(global float *v) {{ v[0] = exp({x}); }}"), "", |_| ())
+    };
     assert!(with("0.3f").contains("%nsmid"));
     assert!(!with("0.3f * v[1]").contains("%nsmid"));
 }
