@@ -39,6 +39,11 @@ impl Stream {
         self.context.with(|| cuda!(api::cuStreamWaitEvent(self.handle, event.handle, 0)))
     }
 
+    /// Stores a word once all earlier work is done and its writes can be seen.
+    pub(crate) fn signal(&self, to: Address, value: u32) -> Result {
+        self.context.with(|| cuda!(api::cuStreamWriteValue32_v2(self.handle, to, value, 0)))
+    }
+
     /// Both ends must be the card's memory or [`super::Mapped`].
     pub(crate) fn copy(&self, from: Address, to: Address, size: usize) -> Result {
         self.context.with(|| cuda!(api::cuMemcpyAsync(to, from, size, self.handle)))

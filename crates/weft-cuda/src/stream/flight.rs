@@ -29,6 +29,8 @@ pub(super) struct Remains {
     pub(super) code: Vec<Arc<Loaded>>,
     pub(super) fresh_bytes: usize,
     pub(super) start: Option<Mark>,
+    /// What the stream's flag will show when the task has ended, if it was raised.
+    pub(super) flag: Option<u32>,
     /// Present if its times are wanted.
     pub(super) origin: Option<Arc<Origin>>,
     pub(super) trial: Option<Trial>,
@@ -85,7 +87,13 @@ impl Lane {
     /// How many tasks the card is past. Each question takes the driver's lock from whoever is
     /// issuing, so one far along the list is asked first.
     fn passed(&self) -> (usize, driver::Result) {
-        let far = lock(&self.state).flying.len() * 3 / 4;
+        let state = lock(&self.state);
+        let (far, flag) =
+            (state.flying.len() * 3 / 4, state.flying.front().and_then(|f| f.remains.flag));
+        drop(state);
+        if let Some(shown) = flag.and_then(|value| self.flag.shows(value)) {
+            return (shown.into(), Ok(()));
+        }
         for index in [far, 0].into_iter().take(if far == 0 { 1 } else { 2 }) {
             let Some(end) = lock(&self.state).flying.get(index).map(|flight| flight.end.clone())
             else {

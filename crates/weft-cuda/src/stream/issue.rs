@@ -34,6 +34,8 @@ impl Lane {
         let mut remains = Remains::default();
         let added = catch_unwind(AssertUnwindSafe(|| self.add(&mut task, &mut remains)));
         let added = added.unwrap_or_else(|_| Err(failed("an internal error stopped the command")));
+        let is_alone = remains.start.is_none() && lock(&self.state).flying.is_empty();
+        remains.flag = is_alone.then(|| self.flag.raise(&self.stream)).flatten();
         // Even a task that failed may have left work in the stream.
         let end = self.traffic.gpu.marks.set(&self.stream, remains.start.is_some());
         let end = end.map(Arc::new);

@@ -4,6 +4,7 @@
 //! wait for the task anyway. The rest is left to a thread of the stream's. Tasks are retired by
 //! whoever waits for them, or else by the monitor.
 
+mod flag;
 mod flight;
 mod issue;
 mod monitor;
@@ -30,6 +31,7 @@ pub(crate) struct CudaStream(Arc<Lane>);
 struct Lane {
     traffic: Arc<Traffic>,
     stream: Arc<driver::Stream>,
+    flag: flag::Flag,
     state: Mutex<State>,
     more: Condvar,
     /// Held while tasks are retired, which must be in order. It has the end of the last one timed.

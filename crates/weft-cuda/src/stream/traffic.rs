@@ -1,5 +1,6 @@
 //! What a card's streams know of each other.
 
+use super::flag::Flag;
 use super::{CudaStream, Lane, monitor};
 use crate::gpu::{Gpu, Result, Trouble};
 use crate::marks::Mark;
@@ -50,9 +51,10 @@ impl Traffic {
 
     pub(crate) fn open(self: &Arc<Self>) -> std::result::Result<CudaStream, DeviceError> {
         let stream = driver::Stream::new(self.gpu.context).map_err(|e| self.explain(e.into()))?;
+        let flag = Flag::new(&self.staging).map_err(|e| self.explain(e.into()))?;
         let (state, more, retiring) = Default::default();
         let (traffic, stream) = (self.clone(), Arc::new(stream));
-        Ok(CudaStream(Arc::new(Lane { traffic, stream, state, more, retiring })))
+        Ok(CudaStream(Arc::new(Lane { traffic, stream, flag, state, more, retiring })))
     }
 
     /// Nothing while the task has yet to be issued.

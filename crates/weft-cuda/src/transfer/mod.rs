@@ -5,7 +5,7 @@ mod staged;
 mod staging;
 
 pub(crate) use staged::Landing;
-pub(crate) use staging::Staging;
+pub(crate) use staging::{Block, Staging};
 
 use crate::driver::{Pitched, Stream};
 use crate::gpu::{Gpu, Result};

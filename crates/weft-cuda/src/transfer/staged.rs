@@ -64,6 +64,9 @@ impl Job {
             // SAFETY: the source is valid, and the driver has read it when the call returns.
             return Ok(unsafe { self.stream.write(self.from.address, self.to.address, bytes) }?);
         }
+        if let [bytes @ ..=LARGE, 1, 1] = self.extent {
+            return self.upload_in_one_block(bytes);
+        }
         self.share(|job, pieces| {
             for Piece { corner, extent } in pieces {
                 let mut block = job.staging.take(extent.iter().product())?;
@@ -75,6 +78,23 @@ impl Job {
             }
             Ok(())
         })
+    }
+
+    /// The bus is several times as fast as the host's copying. So each part may be a fraction of
+    /// the one before, and few calls leave little to wait for at the end.
+    fn upload_in_one_block(&self, bytes: usize) -> Result {
+        let (mut block, mut done) = (self.staging.take(bytes)?, 0);
+        while done < bytes {
+            let rest = bytes - done;
+            let part =
+                if rest > LEAST_PIECE { (rest / 4 * 3).next_multiple_of(4096) } else { rest };
+            let staged = Pitched::dense(block.address + done as u64, [part, 1, 1]);
+            // SAFETY: the part fits the block, and the source is valid.
+            unsafe { copy_on_host(self.from.at([done, 0, 0]), staged, [part, 1, 1]) };
+            self.stream.copy(staged.address, self.to.address + done as u64, part)?;
+            done += part;
+        }
+        self.mark(&mut block)
     }
 
     /// Returns when the bytes have arrived, or if they are few, with what is left to do.

@@ -29,10 +29,10 @@ struct Shelves {
 }
 
 /// A block, which goes back when it is dropped.
-pub(super) struct Block {
+pub(crate) struct Block {
     staging: Arc<Staging>,
     class: usize,
-    pub(super) address: Address,
+    pub(crate) address: Address,
     /// The point after which the card no longer uses it.
     pub(super) busy_until: Option<Mark>,
 }
@@ -43,7 +43,7 @@ impl Staging {
     }
 
     /// A free block for `size` bytes, which are at most [`LARGE`].
-    pub(super) fn take(self: &Arc<Self>, size: usize) -> driver::Result<Block> {
+    pub(crate) fn take(self: &Arc<Self>, size: usize) -> driver::Result<Block> {
         let class = usize::from(size > SMALL);
         let mut shelves = lock(&self.shelves);
         let shelf = &mut shelves.blocks[class];
