@@ -24,7 +24,7 @@ pub fn beyond_the_cpu() -> Tally {
     let remote: Vec<&str> = skips.iter().map(String::as_str).chain(["devices::"]).collect();
     let mut tally = on("remote", &remote);
     tally += on("passthrough", &["devices::api::", "builtins::images::", "devices::language::"]);
-    tally += on("cuda", &[]);
+    tally += on("cuda", &["devices::", "differential::every_layout"]);
     tally
 }
 

@@ -76,6 +76,7 @@ fn test() -> Result<Tally> {
     }
     tally += tidy::checks();
     let mut tests = cargo(&["test", "--release", "--workspace", "--no-fail-fast"]);
+    tests.env("WEFT_TEST_PTXAS", python::ptxas()?);
     match pocl::install() {
         Ok(folder) => _ = tests.env("WEFT_TEST_POCL", folder).args(["--", "--include-ignored"]),
         Err(why) => eprintln!("xtask: the tests against PoCL are skipped: {why}"),

@@ -56,6 +56,16 @@ pub fn install(more: &[&str]) -> Result {
     run(pip("install").arg(pyopencl()).args(more))
 }
 
+/// Installs NVIDIA's assembler, which needs no GPU, and gives its path.
+pub fn ptxas() -> Result<PathBuf> {
+    let folder = target().join("ptxas");
+    let program = folder.join("nvidia/cu13/bin/ptxas");
+    if !program.exists() {
+        run(pip("install").args(["--no-deps", "nvidia-cuda-nvcc==13.0.88", "--target"]).arg(folder))?;
+    }
+    Ok(program)
+}
+
 /// The folder of PyOpenCL's tests, which only its source archive holds.
 pub fn pyopencl_tests() -> Result<PathBuf> {
     install(&["pytest", "pytest-timeout", "pytest-xdist", "mako", "scipy"])?;
