@@ -20,7 +20,7 @@ usage: cargo xtask COMMAND
   test                     install what is missing, build, and run every check of the CI
   devices DEVICE [NAME]... run the device tests on cpu, cuda, remote, remote-cuda or passthrough
   tidy                     check the crate graph and the built driver's symbols
-  outside SUITE [FLAG]...  run pyopencl, piglit, clblast or programs on Weft";
+  outside SUITE [FLAG]...  run pyopencl, pyopencl-remote, piglit, clblast or programs on Weft";
 
 fn main() -> ExitCode {
     let words: Vec<_> = std::env::args_os().skip(1).collect();

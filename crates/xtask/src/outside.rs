@@ -1,28 +1,50 @@
 //! Other people's programs and test suites, from their packages.
 
-use crate::shell::{Result, command, heading, on_weft, read, root, run, target, tee};
+use crate::shell::{Result, command, heading, on_weft, read, root, run, target, tee, weft};
 use crate::tally::{self, Tally};
 use crate::{build, packages, python};
+use std::fs::File;
+use std::io::{BufRead, BufReader};
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 /// Builds Weft and runs the suite `name`, whose runner gets `flags`.
 pub fn suite(name: &str, flags: &[&str]) -> Result<Tally> {
     let suite = match name {
         "pyopencl" => pyopencl,
+        "pyopencl-remote" => pyopencl_remote,
         "piglit" => piglit,
         "clblast" => clblast,
         "programs" => programs,
-        _ => return Err(format!("{name} is not pyopencl, piglit, clblast or programs").into()),
+        _ => return Err(format!("{name} is not pyopencl, pyopencl-remote, piglit, clblast or programs").into()),
     };
     build(&[])?;
     suite(flags)
 }
 
 pub fn pyopencl(flags: &[&str]) -> Result<Tally> {
+    pyopencl_with(&[], flags)
+}
+
+/// The same through a server on loopback.
+fn pyopencl_remote(flags: &[&str]) -> Result<Tally> {
+    let mut serve = weft();
+    serve.args(["serve", "--listen", "127.0.0.1:0"]).stdout(Stdio::piped());
+    let mut server = serve.stderr(File::create(target().join("server.log"))?).spawn()?;
+    let first = BufReader::new(server.stdout.take().expect("it is piped")).lines().next();
+    let tally = match first.and_then(|line| Some(line.ok()?.rsplit(' ').next()?.to_owned())) {
+        Some(address) => pyopencl_with(&[("WEFT_DEVICES", "remote"), ("WEFT_REMOTE", &address)], flags),
+        None => Err("the server did not start; see target/server.log".into()),
+    };
+    server.kill().and_then(|()| server.wait())?;
+    tally
+}
+
+fn pyopencl_with(settings: &[(&str, &str)], flags: &[&str]) -> Result<Tally> {
     let tests = python::pyopencl_tests()?;
     let mut pytest = python::on_weft();
+    pytest.envs(settings.iter().copied());
     pytest.args(["-m", "pytest", "-q", "-rfEsx", "--color=no", "--disable-warnings"]);
     pytest.args(["--timeout=600", "--numprocesses=auto", "--maxprocesses=4"]).args(flags);
     pytest.args(["-p", "known_faults"]).env("PYTHONPATH", root().join("crates/xtask/pytest"));
