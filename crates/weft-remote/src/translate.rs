@@ -41,7 +41,9 @@ pub(crate) enum Data {
 }
 
 pub(crate) fn script(queue: &Arc<Object>, command: &Command) -> Script {
-    let mut script = Script { steps: Vec::new(), objects: vec![queue.clone()], error: None };
+    let (steps, objects) = (Vec::with_capacity(1), Vec::with_capacity(6));
+    let mut script = Script { steps, objects, error: None };
+    script.objects.push(queue.clone());
     let outcome = match command {
         Command::Marker => Ok(()),
         Command::Copy { from, to, extent } => script.copy(from, to, *extent),

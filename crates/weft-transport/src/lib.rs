@@ -4,6 +4,7 @@
 mod keys;
 mod link;
 mod relay;
+mod splice;
 mod tls;
 
 pub use keys::Keys;

@@ -1,5 +1,6 @@
 //! A byte stream, plain or encrypted.
 
+use crate::splice::Splicer;
 use socket2::{SockRef, TcpKeepalive};
 use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
@@ -9,23 +10,42 @@ use std::time::Duration;
 /// How much is encrypted, or read ahead, at a time.
 const TLS_BUFFER: usize = 256 << 10;
 
+/// Fewer bytes than this are copied sooner than their pages are handed over.
+const WORTH_SPLICING: usize = 256 << 10;
+
 /// A connection, which blocks if its socket does.
 ///
 /// It may hold bytes in both directions: read until that would block, and flush, before polling.
 pub struct Link {
     socket: BufReader<TcpStream>,
     tls: Option<Box<rustls::Connection>>,
+    splicer: Option<Splicer>,
 }
 
 impl Link {
     /// A connection in plain text.
     pub fn plain(socket: TcpStream) -> Self {
-        Self { socket: BufReader::with_capacity(0, socket), tls: None }
+        Self { socket: BufReader::with_capacity(0, socket), tls: None, splicer: None }
     }
 
     pub(crate) fn encrypted(socket: TcpStream, mut tls: rustls::Connection) -> Self {
         tls.set_buffer_limit(Some(TLS_BUFFER));
-        Self { socket: BufReader::with_capacity(TLS_BUFFER, socket), tls: Some(Box::new(tls)) }
+        Self { socket: BufReader::with_capacity(TLS_BUFFER, socket), tls: Some(Box::new(tls)), splicer: None }
+    }
+
+    /// Writes bytes that stay as they are until the other end has read them, so that they need
+    /// not be copied.
+    pub fn write_lent(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.tls.is_some() || bytes.len() < WORTH_SPLICING {
+            return self.write(bytes);
+        }
+        self.flush()?;
+        self.splicer = self.splicer.take().or_else(|| Splicer::new().ok());
+        // Some memory, such as a device's, has no pages to hand over.
+        match self.splicer.as_mut().map(|splicer| splicer.take(bytes)) {
+            Some(Ok(taken)) => Ok(taken),
+            _ => self.write(bytes),
+        }
     }
 
     /// The public key that the other end has proved, in hexadecimal as in the file of keys.
@@ -76,7 +96,7 @@ impl Write for Link {
         while let Some(tls) = self.tls.as_mut().filter(|tls| tls.wants_write()) {
             tls.write_tls(&mut Quiet(self.socket.get_ref()))?;
         }
-        Ok(())
+        self.splicer.as_mut().map_or(Ok(()), |splicer| splicer.flush(self.socket.get_ref()))
     }
 }
 

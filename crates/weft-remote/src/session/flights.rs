@@ -2,10 +2,11 @@
 //! before it in its queue and those that it waits for.
 
 use crate::objects::Object;
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use rustc_hash::FxHashMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use weft_device::{DeviceError, Task, Ticket};
+use weft_device::{Command, Completion, DeviceError, Task, Ticket};
 
 /// A request that a later one may have to wait for.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,14 +15,30 @@ pub(super) struct Mark {
     pub(super) id: u64,
 }
 
+/// What is kept of a task while it is on the server.
+pub(super) struct Rest {
+    /// A launch is let go while its memory is still in the cache, as its objects are kept.
+    command: Option<Box<Command>>,
+    waits: Vec<Ticket>,
+    pub(super) completion: Completion,
+}
+
+impl From<Task> for Rest {
+    fn from(Task { command, waits, completion }: Task) -> Self {
+        let spent = matches!(&command, Command::Launch(launch) if !launch.indirect && launch.link.is_none());
+        Self { command: (!spent).then(|| command.into()), waits, completion }
+    }
+}
+
 pub(super) struct Flight {
-    task: Task,
+    task: Rest,
     objects: Vec<Arc<Object>>,
     /// Its last request. A marker has none, and stands for those that it waits for.
     marks: Vec<Mark>,
     /// How many replies have yet to come.
     open: usize,
     error: Option<DeviceError>,
+    timed: bool,
     ran: Option<[Instant; 2]>,
 }
 
@@ -34,14 +51,15 @@ impl Flight {
             task.completion.ran(start, end);
         }
         let (key, failed) = (task.completion.key(), error.is_some());
-        task.finish(error.map_or(Ok(()), Err));
+        drop((task.command, task.waits));
+        task.completion.finish(error.map_or(Ok(()), Err));
         failed.then_some(key)
     }
 }
 
 #[derive(Default)]
 pub(super) struct Flights {
-    by_key: HashMap<usize, Flight>,
+    by_key: FxHashMap<usize, Flight>,
     queues: BTreeMap<u32, Lane>,
     /// The failed tasks that have been taken out, until their tickets say so.
     failing: Vec<usize>,
@@ -73,7 +91,7 @@ impl Flights {
     }
 
     /// The requests that a new task comes after, and its error if one of its waits has failed.
-    pub(super) fn behind(&self, task: &Task) -> (Vec<Mark>, Option<DeviceError>) {
+    pub(super) fn behind(&self, task: &Rest) -> (Vec<Mark>, Option<DeviceError>) {
         let flights = task.waits.iter().filter_map(|wait| self.by_key.get(&wait.key()));
         let mut marks: Vec<_> = flights.flat_map(|flight| &flight.marks).copied().collect();
         marks.sort_unstable();
@@ -86,15 +104,15 @@ impl Flights {
 
     pub(super) fn add(
         &mut self,
-        task: Task,
+        task: Rest,
         objects: Vec<Arc<Object>>,
         marks: Vec<Mark>,
         open: usize,
         error: Option<DeviceError>,
     ) {
-        let key = task.completion.key();
+        let (key, timed) = (task.completion.key(), task.completion.is_timed());
         self.queues.entry(objects[0].id).or_default().keys.push_back(key);
-        self.by_key.insert(key, Flight { task, objects, marks, open, error, ran: None });
+        self.by_key.insert(key, Flight { task, objects, marks, open, error, timed, ran: None });
     }
 
     pub(super) fn is_open(&self, key: usize) -> bool {
@@ -119,7 +137,7 @@ impl Flights {
         let Some(flight) = self.by_key.get_mut(&key) else { return };
         flight.open -= 1;
         flight.error = flight.error.take().or(error);
-        if end == 0 {
+        if end == 0 || !flight.timed {
             return;
         }
         // The reply that came quickest says most about the device's clock.

@@ -11,19 +11,21 @@
 //!   it has answered the one before, and a refused one is sent again.
 
 use super::calls::Desk;
-use super::flights::{Flights, Mark};
+use super::flights::{Flights, Mark, Rest};
 use crate::connect::violation;
 use crate::host::Rows;
 use crate::objects::Fault;
 use crate::shared::Live;
 use crate::translate::{Data, Script, Step};
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use rustc_hash::FxHashMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
-use weft_device::{DeviceError, Task};
+use weft_device::DeviceError;
 use weft_khronos::*;
+use weft_wire::command::{Arguments, Launch};
 use weft_wire::{Answer, Body, Command, Dialect, Lent, Outbox, Reply, Request, Session, program};
 
 /// The first request's id, which is above those that listed the devices.
@@ -57,7 +59,9 @@ pub(super) struct Ledger {
     pub(super) outbox: Outbox,
     /// Requests, each with the ids of those whose replies it needs.
     held: VecDeque<(Request, Vec<u64>)>,
-    awaited: HashMap<u64, Awaited>,
+    awaited: FxHashMap<u64, Awaited>,
+    /// The arguments that a Weft server has for each kernel.
+    arguments: FxHashMap<u64, Option<Arguments>>,
     /// The memory of each read in flight.
     reads: BTreeMap<u64, Range<usize>>,
     /// The read whose data is coming in.
@@ -92,6 +96,7 @@ impl Ledger {
             outbox,
             held,
             awaited,
+            arguments: FxHashMap::default(),
             reads,
             arriving,
             flights,
@@ -122,6 +127,9 @@ impl Ledger {
             let id = self.ask(request, Purpose::Object(fault));
             self.last_create = if creates { id } else { self.last_create };
         } else if self.end.is_none() {
+            if let Body::FreeKernel(_) = request.body {
+                self.arguments.remove(&request.object);
+            }
             self.held.push_back((request, Vec::new()));
             self.release();
         }
@@ -144,7 +152,7 @@ impl Ledger {
     }
 
     /// Takes a task, and says whether a reply will come for it.
-    pub(super) fn submit(&mut self, task: Task, script: Script) -> bool {
+    pub(super) fn submit(&mut self, task: Rest, script: Script) -> bool {
         let Script { steps, objects, error } = script;
         let (queue, [platform, device], key) =
             (objects[0].id, objects[0].target, task.completion.key());
@@ -152,13 +160,14 @@ impl Ledger {
         let error = doomed.or(error).or_else(|| self.end.clone());
         let steps = if error.is_some() { Vec::new() } else { steps };
         let count = steps.len();
-        for (index, Step { object, command, data }) in steps.into_iter().enumerate() {
+        for (index, Step { object, mut command, data }) in steps.into_iter().enumerate() {
             let (mut waits, mut needs) = (Vec::new(), Vec::new());
             if self.is_stock() {
                 needs.extend(marks.iter().filter(|mark| mark.queue != queue).map(|mark| mark.id));
                 needs.extend([self.last_create, self.last_replay]);
             } else {
                 waits.extend(marks.iter().map(|mark| mark.id));
+                self.abridge(object, &mut command);
             }
             if index >= MOST_PARTS && !matches!(data, Data::None) {
                 needs.push(self.last_id + 1 - MOST_PARTS as u64);
@@ -184,6 +193,17 @@ impl Ledger {
         self.flights.add(task, objects, marks, count, error);
         self.release();
         self.flights.is_open(key)
+    }
+
+    /// Leaves a launch's arguments out if they are those of the kernel's last.
+    fn abridge(&mut self, kernel: u32, command: &mut Command) {
+        let Command::Launch(Launch { arguments: given @ Some(_), .. }) = command else { return };
+        let last = self.arguments.entry(kernel.into()).or_default();
+        if last == given {
+            *given = None;
+        } else {
+            last.clone_from(given);
+        }
     }
 
     /// Moves the held requests that are free to go into the outbox.

@@ -186,6 +186,7 @@ impl Session {
     }
 
     pub(crate) fn submit(&self, task: Task, script: Script, awaited: bool) {
+        let task = task.into();
         let mut ledger = lock(&self.shared.ledger);
         let idle = ledger.is_idle();
         let sent = ledger.submit(task, script);

@@ -69,6 +69,10 @@ impl Progress for Part {
         self.whole.stamp_start(|| start);
     }
 
+    fn is_timed(&self) -> bool {
+        self.whole.is_timed()
+    }
+
     fn end(&self, outcome: Outcome) {
         let succeeded = outcome.is_ok();
         if let (Err(error), Some(line)) = (outcome, self.whole.line())

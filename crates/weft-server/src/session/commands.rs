@@ -9,7 +9,7 @@ use std::sync::Arc;
 use weft_khronos::*;
 use weft_runtime::{CommandBuffer, Direction, Enqueue, Event, Memory, Rect};
 use weft_wire::command::{self, Recorded, Recording};
-use weft_wire::{Command, Request};
+use weft_wire::{Command, Message, Request};
 
 pub(super) type Waits = Vec<Arc<Event>>;
 
@@ -32,8 +32,15 @@ impl Session {
             return None;
         }
         let receipt = self.replies.receipt(request);
-        match self.lane(request, request.queue) {
-            Ok(lane) => lane.follow(receipt, self.start(&lane, request, command, data)),
+        let lane = self.lane(request, request.queue);
+        let started = lane.map(|lane| (self.start(&lane, request, command, data), lane));
+        if request.data_len() > 0 {
+            // A reply acknowledges its request's data, so none may be left.
+            // A failure to read has ended the session.
+            let _ = std::io::copy(data, &mut std::io::sink());
+        }
+        match started {
+            Ok((work, lane)) => lane.follow(receipt, work),
             Err(failure) => self.replies.conclude(receipt, Err(failure)),
         }
     }

@@ -2,7 +2,7 @@
 
 use super::failure::{Failure, Result, ensure};
 use super::{Session, built_ins, sizes};
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 use std::sync::{Arc, Mutex};
 use weft_kernel::calls::HostUse;
 use weft_kernel::signature::ParamKind;
@@ -16,7 +16,7 @@ pub(super) struct Callable {
     /// Its pointers are null and its values zero, which a stock client takes for granted.
     blank: Kernel,
     pub(super) prints: bool,
-    last: Mutex<HashMap<usize, Result<Arc<Kernel>>>>,
+    last: Mutex<FxHashMap<usize, Result<Arc<Kernel>>>>,
 }
 
 impl Session {

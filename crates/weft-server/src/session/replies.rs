@@ -6,7 +6,7 @@ use super::lane::Work;
 use super::transfers::{Loan, Payload};
 use crate::channel::Channel;
 use crate::printing::Printer;
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, SystemTime};
 use weft_khronos::*;
@@ -32,7 +32,7 @@ pub(crate) struct Replies {
 #[derive(Default)]
 struct Events {
     /// Commands that have not ended, and with no event those that failed. The rest are forgotten.
-    open: HashMap<u64, Option<Arc<Event>>>,
+    open: FxHashMap<u64, Option<Arc<Event>>>,
     highest: u64,
 }
 

@@ -1,7 +1,7 @@
 //! The objects of one kind, under the client's ids.
 
 use super::failure::{Failure, Result, ensure};
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 use std::sync::{Arc, Mutex};
 use weft_khronos::*;
 use weft_runtime::lock;
@@ -11,7 +11,7 @@ const MOST: usize = 1 << 20;
 
 pub(super) struct Table<T> {
     /// A create that nobody awaited leaves its failure here, for each use of the id.
-    entries: Mutex<HashMap<u64, Result<Arc<T>>>>,
+    entries: Mutex<FxHashMap<u64, Result<Arc<T>>>>,
     invalid: cl_int,
     noun: &'static str,
 }

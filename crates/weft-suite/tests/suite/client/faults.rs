@@ -87,3 +87,31 @@ fn each_unusable_server_costs_one_line_and_the_cpu_still_appears() {
     assert!(second.contains(&format!("{closed_at}: Connection refused")), "{second}");
     assert!(output.status.success() && String::from_utf8_lossy(&output.stdout).contains("CPU"));
 }
+
+#[test]
+fn large_writes_survive_cuts_in_a_program_that_sigpipe_would_end() {
+    in_child(&[], || {
+        // SAFETY: the default action needs no handler.
+        unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+        let server = Server::start(&[]);
+        let (address, relay) = Relay::start(server.address);
+        let counter = Counter::new(&devices(&[address])[..1], 1 << 17);
+        *relay.knife.lock().unwrap() = Some(Rng::with_seed(2));
+        counter.count(0, &[]).wait().unwrap();
+        *relay.knife.lock().unwrap() = None;
+        counter.check(0, 1);
+    });
+}
+
+#[test]
+fn a_large_write_that_is_refused_fails_alone() {
+    in_child(&[], || {
+        let server = Server::start(&["--memory", "40M"]);
+        let counter = Counter::new(&devices(&[server.address.to_string()])[..1], 4 << 20);
+        counter.take_turns(1);
+        let (queue, excess) = (&counter.queues[0], counter.context.buffer(0, 32 << 20).unwrap());
+        let refused = queue.write(&excess, 0, &vec![1_u8; 32 << 20]).unwrap_err();
+        assert_eq!(refused.code(), weft_cl::sys::CL_MEM_OBJECT_ALLOCATION_FAILURE);
+        counter.check(0, 1);
+    });
+}

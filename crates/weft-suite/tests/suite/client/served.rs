@@ -49,7 +49,7 @@ fn dependent_launches_need_no_reply() {
         let counter = Counter::new(&devices(&[address])[..1], 64);
         let (gate, before) = (relay.gate.write(), relay.passed[0].load(SeqCst));
         (0..1000).for_each(|_| drop(counter.count(0, &[])));
-        eventually("the launches are sent", || relay.passed[0].load(SeqCst) - before > 1000 * 25);
+        eventually("the launches are sent", || relay.passed[0].load(SeqCst) - before > 1000 * 20);
         drop(gate);
         counter.check(0, 1000);
     });
