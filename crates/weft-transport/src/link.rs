@@ -30,7 +30,11 @@ impl Link {
 
     pub(crate) fn encrypted(socket: TcpStream, mut tls: rustls::Connection) -> Self {
         tls.set_buffer_limit(Some(TLS_BUFFER));
-        Self { socket: BufReader::with_capacity(TLS_BUFFER, socket), tls: Some(Box::new(tls)), splicer: None }
+        Self {
+            socket: BufReader::with_capacity(TLS_BUFFER, socket),
+            tls: Some(Box::new(tls)),
+            splicer: None,
+        }
     }
 
     /// Writes bytes that stay as they are until the other end has read them, so that they need

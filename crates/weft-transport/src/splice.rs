@@ -31,7 +31,8 @@ impl Splicer {
     pub(crate) fn take(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let part = libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() };
         // SAFETY: the kernel only reads the bytes, and keeps their pages for as long as it must.
-        let taken = unsafe { libc::vmsplice(self.pipe.1.as_raw_fd(), &part, 1, libc::SPLICE_F_NONBLOCK) };
+        let taken =
+            unsafe { libc::vmsplice(self.pipe.1.as_raw_fd(), &part, 1, libc::SPLICE_F_NONBLOCK) };
         counted(taken).inspect(|taken| self.held += taken)
     }
 
@@ -40,7 +41,8 @@ impl Splicer {
         while self.held > 0 {
             let (from, to, count) = (self.pipe.0.as_raw_fd(), socket.as_raw_fd(), self.held);
             // SAFETY: the call takes no pointer but null ones.
-            let splice = || counted(unsafe { libc::splice(from, null_mut(), to, null_mut(), count, 0) });
+            let splice =
+                || counted(unsafe { libc::splice(from, null_mut(), to, null_mut(), count, 0) });
             self.held -= without_sigpipe(splice, count)?;
         }
         Ok(())

@@ -17,5 +17,8 @@ fn digest(messages: &[impl Message]) -> (usize, u64) {
 #[test]
 fn the_messages_of_version_1_have_the_same_bytes() {
     let (requests, replies) = (samples::requests(Dialect::Weft), samples::replies(Dialect::Weft));
-    assert_eq!([digest(&requests), digest(&replies)], [(0, 0), (0, 0)]);
+    assert_eq!(
+        [digest(&requests), digest(&replies)],
+        [(1044, 12395699000502473752), (755, 8306986320397758216)]
+    );
 }

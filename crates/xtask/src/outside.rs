@@ -17,7 +17,12 @@ pub fn suite(name: &str, flags: &[&str]) -> Result<Tally> {
         "piglit" => piglit,
         "clblast" => clblast,
         "programs" => programs,
-        _ => return Err(format!("{name} is not pyopencl, pyopencl-remote, piglit, clblast or programs").into()),
+        _ => {
+            return Err(format!(
+                "{name} is not pyopencl, pyopencl-remote, piglit, clblast or programs"
+            )
+            .into());
+        }
     };
     build(&[])?;
     suite(flags)
@@ -34,7 +39,9 @@ fn pyopencl_remote(flags: &[&str]) -> Result<Tally> {
     let mut server = serve.stderr(File::create(target().join("server.log"))?).spawn()?;
     let first = BufReader::new(server.stdout.take().expect("it is piped")).lines().next();
     let tally = match first.and_then(|line| Some(line.ok()?.rsplit(' ').next()?.to_owned())) {
-        Some(address) => pyopencl_with(&[("WEFT_DEVICES", "remote"), ("WEFT_REMOTE", &address)], flags),
+        Some(address) => {
+            pyopencl_with(&[("WEFT_DEVICES", "remote"), ("WEFT_REMOTE", &address)], flags)
+        }
         None => Err("the server did not start; see target/server.log".into()),
     };
     server.kill().and_then(|()| server.wait())?;

@@ -61,7 +61,9 @@ pub fn ptxas() -> Result<PathBuf> {
     let folder = target().join("ptxas");
     let program = folder.join("nvidia/cu13/bin/ptxas");
     if !program.exists() {
-        run(pip("install").args(["--no-deps", "nvidia-cuda-nvcc==13.0.88", "--target"]).arg(folder))?;
+        run(pip("install")
+            .args(["--no-deps", "nvidia-cuda-nvcc==13.0.88", "--target"])
+            .arg(folder))?;
     }
     Ok(program)
 }

@@ -65,7 +65,11 @@ impl Connection {
             let Some((piece, done)) = &mut self.writing else { break link.flush() };
             let rest = &(**piece).as_ref()[*done..];
             // The outbox keeps what it gives out until a Weft server has acknowledged it.
-            match if self.dialect == Dialect::Weft { link.write_lent(rest) } else { link.write(rest) } {
+            match if self.dialect == Dialect::Weft {
+                link.write_lent(rest)
+            } else {
+                link.write(rest)
+            } {
                 Ok(count) => {
                     (*done, self.written, self.busy) =
                         (*done + count, self.written + count as u64, true);
