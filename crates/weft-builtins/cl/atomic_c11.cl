@@ -89,3 +89,14 @@ SPACES(ARITHMETIC, S)
           atomic_store_explicit(flag, 0, order))
 SPACES(FLAG)
 #endif
+
+// Clang declares the stores of halves with an atomic value, which no call can tell from a `half`.
+#if BITS == 16
+#define STORE(space, name, ...) \
+    BUILTIN void name(ATOMIC(space) *object, atomic_half value __VA_ARGS__) { \
+        __atomic_store_n((space U *)object, *(U *)&value, __ATOMIC_SEQ_CST); \
+    }
+SPACES(STORE, atomic_store, )
+SPACES(STORE, atomic_store_explicit, , memory_order order)
+SPACES(STORE, atomic_store_explicit, , memory_order order, memory_scope scope)
+#endif

@@ -5,6 +5,9 @@
 
 include!(concat!(env!("OUT_DIR"), "/index.rs"));
 
+/// A header that declares the built-ins that clang does not know.
+pub const DECLARATIONS: &[u8] = include_bytes!("../include/declarations.h");
+
 /// One module of the library.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Chunk(u16);

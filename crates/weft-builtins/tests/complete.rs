@@ -20,6 +20,7 @@ const COMPILER_PROVIDES: &[&str] = &[
     "get_group_id",
     "get_global_linear_id",
     "get_local_linear_id",
+    "get_fence",
     "barrier",
     "work_group_barrier",
     "__weft_image",
@@ -60,11 +61,22 @@ fn clang(version: &str, arguments: &[&str], source: &str) -> String {
     filter("clang", &[&common, arguments].concat(), source.as_bytes())
 }
 
+/// A parameter's type. Only a few of the header's have names.
+fn type_of(parameter: &str) -> &str {
+    let head = parameter.trim().trim_end_matches(|c: char| c.is_alphanumeric() || c == '_');
+    let is_type = |word: &str| {
+        let qualifiers = ["const", "volatile", "read_only", "write_only", "read_write"];
+        word.ends_with('*') || !word.starts_with("__") && !qualifiers.contains(&word)
+    };
+    if head.split_whitespace().any(is_type) { head } else { parameter }
+}
+
 /// A function that calls the overload that `prototype` declares.
 fn caller(number: usize, prototype: &str) -> Option<String> {
     let (head, parameters) = prototype.trim_end().strip_suffix(')')?.rsplit_once('(')?;
     let name = head.split_whitespace().last()?;
-    let types = parameters.split(',').filter(|parameter| *parameter != "void");
+    let types =
+        parameters.split(',').map(type_of).filter(|kind| !["void", ""].contains(&kind.trim()));
     let (declared, passed): (Vec<_>, Vec<_>) =
         types.enumerate().map(|(i, kind)| (format!("{kind} p{i}"), format!("p{i}"))).unzip();
     Some(format!("void call{number}({}) {{ {name}({}); }}\n", declared.join(","), passed.join(",")))
@@ -86,12 +98,17 @@ fn is_provided(symbol: &str) -> bool {
 /// The symbols that calls of each prototype in clang's full header resolve to.
 fn callable_symbols(version: &str) -> BTreeSet<String> {
     let header = clang(version, &["-cl-no-stdinc", "-E", "-P"], "#include <opencl-c.h>");
-    // The header names get_fence's parameter.
-    let is_wanted = |item: &&str| !item.contains("get_fence");
+    // By a slip, the header has writes to images that are read-only.
+    let is_slip = |item: &str| item.contains("block_write") && item.contains("read_only");
     let prototypes =
-        header.split(';').filter(|item| item.contains("overloadable")).filter(is_wanted);
+        header.split(';').filter(|item| item.contains("overloadable") && !is_slip(item));
     let callers: String = prototypes.enumerate().filter_map(|(n, item)| caller(n, item)).collect();
-    let module = clang(version, &["-S", "-emit-llvm", "-O0"], &callers);
+    let callers = format!("#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n{callers}");
+    let module = clang(
+        version,
+        &["-S", "-emit-llvm", "-O0", "-include", "include/declarations.h"],
+        &callers,
+    );
     imports(&module).map(str::to_owned).collect()
 }
 

@@ -1,5 +1,6 @@
 //! The arguments and in-memory files that clang gets.
 
+use weft_builtins::DECLARATIONS;
 use weft_kernel::language::{self, EXTENSIONS};
 use weft_kernel::options::{CompileOptions, Standard};
 use weft_kernel::protocol::Source;
@@ -15,8 +16,8 @@ const FIXED: &str = "-triple spir64-unknown-unknown -x cl -O2 -disable-llvm-pass
     -disable-llvm-verifier -discard-value-names -relaxed-aliasing -no-enable-noundef-analysis \
     -ffp-contract=on -fno-builtin -cl-kernel-arg-info -finclude-default-header \
     -fdeclare-opencl-builtins -nostdsysteminc -nobuiltininc -internal-isystem /<weft>/<system> \
-    -Wno-error=ignored-pragmas -ferror-limit 50 \
-    -fbracket-depth 2048 -D__OPENCL_VERSION__=300 -I/<weft> -fmacro-prefix-map=/<weft>/= \
+    -Wno-error=ignored-pragmas -ferror-limit 50 -fbracket-depth 2048 -D__OPENCL_VERSION__=300 \
+    -I/<weft> -fmacro-prefix-map=/<weft>/= \
     -Dcl_weft_host_call=1 -include /<weft>/<system>/cl_weft_host_call.h";
 
 /// The headers that every program can include.
@@ -32,12 +33,17 @@ const LENIENT: [&str; 3] = ["implicit-int", "incompatible-pointer-types", "int-c
 /// Parts of the names of features that belong to an extension, and so to every language version.
 const OF_EXTENSIONS: [&str; 2] = ["integer_dot_product", "kernel_clock"];
 
-/// Built-ins that clang does not know. Few programs call them, so the others do not parse them.
-const DECLARATIONS: &[u8] = include_bytes!("declarations.h");
-const DECLARED_PREFIXES: [&str; 3] = ["'intel_sub_group_", "'work_group_", "'get_enqueued_num_"];
+/// How errors name what [`DECLARATIONS`] has. Few programs need it, so the others do not parse it.
+const DECLARED_PREFIXES: [&str; 4] =
+    ["'intel_sub_group_", "'work_group_", "'get_enqueued_num_", "'__weft_atomic_half"];
+
+/// Clang has no `atomic_init` for this type, and would take another's with a mere warning. Under
+/// an unknown name, its use fails the first attempt.
+const NO_ATOMIC_HALF: &str = "-Datomic_half=__weft_atomic_half";
 
 pub fn run(source: &Source) -> Outcome {
-    let outcome = attempt(source, &[]);
+    let has_atomics = matches!(source.options.standard, Standard::V2_0 | Standard::V3_0);
+    let outcome = attempt(source, has_atomics.then_some(NO_ATOMIC_HALF).as_slice());
     if outcome.module.is_none() && DECLARED_PREFIXES.iter().any(|name| outcome.log.contains(name)) {
         return attempt(source, &["-include", "weft-declarations.h"]);
     }

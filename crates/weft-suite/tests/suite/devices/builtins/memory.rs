@@ -106,6 +106,22 @@ fn real_atomics_lose_no_update() {
 }
 
 #[test]
+fn atomic_halves_leave_their_neighbours_alone() {
+    let source = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+    kernel void k(global atomic_half *v) {
+        atomic_init(v, 1);
+        atomic_store_explicit(v + 2, atomic_load(v), memory_order_release);
+        atomic_store(v + 4, atomic_exchange(v + 6, 2.0h));
+        atomic_fetch_max(v + 8, 1.0h);
+    }";
+    let cl = setup();
+    require!(cl.has_feature("__opencl_c_ext_fp16_global_atomic_load_store"));
+    let kernel = cl.kernel(source, "-cl-std=CL3.0 -Werror", "k");
+    let result = cl.apply(&kernel, &[0_u16, 1, 2, 3, 4, 5, 6, 7, 8, 9], &[], Range::new([1]));
+    assert_eq!(result, [0x3c00, 1, 0x3c00, 3, 6, 5, 0x4000, 7, 0x3c00, 9]);
+}
+
+#[test]
 fn the_clock_runs_on() {
     let cl = setup();
     require!(cl.has_feature("__opencl_c_kernel_clock_scope_work_group"));

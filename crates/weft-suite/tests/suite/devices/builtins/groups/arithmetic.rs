@@ -100,7 +100,7 @@ fn sub_groups_reduce_and_scan() {
 
 #[test]
 fn work_groups_reduce_and_scan() {
-    require!(setup().has_extension("cl_khr_work_group_uniform_arithmetic"));
+    require!(setup().has_feature("__opencl_c_work_group_collective_functions"));
     let types = all_types().filter(|kind| kind.bits >= 32).chain([HALF]);
     check_types(types, |kind, operation| forms(kind, "work_group", Scope::Group, operation).into());
 }

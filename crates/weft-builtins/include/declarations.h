@@ -44,6 +44,16 @@ __WEFT_REAL(float)
 __WEFT_REAL(double)
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 __WEFT_REAL(half)
+
+// cl_ext_float_atomics. A name that is declared here no longer has clang's own overloads.
+#if __OPENCL_C_VERSION__ >= 200
+#define __WEFT_INIT(T) \
+    __WEFT_BUILTIN void atomic_init(volatile __global atomic_##T *, T); \
+    __WEFT_BUILTIN void atomic_init(volatile __local atomic_##T *, T); \
+    __WEFT_BUILTIN void atomic_init(volatile __generic atomic_##T *, T);
+__WEFT_INIT(int) __WEFT_INIT(uint) __WEFT_INIT(long) __WEFT_INIT(ulong)
+__WEFT_INIT(half) __WEFT_INIT(float) __WEFT_INIT(double)
+#endif
 #pragma OPENCL EXTENSION cl_khr_fp16 : disable
 
 #define __WEFT_BLOCK_READ(T, name, ...) \
