@@ -13,8 +13,10 @@ pub fn offer(driver: &Path, command: &mut Command) {
     // The loader in PyOpenCL's wheel adds the drivers in its own folder, and would sort them.
     command.env("OCL_ICD_PLATFORM_SORT", "none").env_remove("OCL_ICD_DEFAULT_PLATFORM");
     match folder(driver) {
-        // A folder is the one form that every loader takes.
-        Ok(folder) => command.env("OCL_ICD_VENDORS", folder).env_remove("OCL_ICD_FILENAMES"),
+        // A folder is the one form that every loader takes, and CUDA's needs the final slash.
+        Ok(folder) => {
+            command.env("OCL_ICD_VENDORS", folder.join("")).env_remove("OCL_ICD_FILENAMES")
+        }
         // Older versions of ocl-icd read the first of these and Khronos's loader the second.
         // Newer ones read both, and list the platform twice.
         Err(_) => command.env("OCL_ICD_VENDORS", driver).env("OCL_ICD_FILENAMES", driver),

@@ -5,15 +5,10 @@ use std::ops::Range;
 use weft_kernel::abi::{ALIGN, ArgLayout, ImageDescriptor};
 use weft_kernel::variant::NARROW_LIMIT;
 
-#[repr(C, align(128))]
-#[derive(Clone, Copy)]
-struct Line([u8; ALIGN]);
-
-const _: () = assert!(align_of::<Line>() == ALIGN);
-
 /// A launch's arguments, laid out as [`ArgLayout`] says.
 pub struct ArgumentBlock {
-    block: Vec<Line>,
+    /// With room to align it, which is far quicker than asking the allocator to.
+    block: Vec<u8>,
     /// The addresses that the pointers and images cover, in order.
     regions: Vec<Range<usize>>,
     /// The bits that are set in any pointer.
@@ -32,8 +27,7 @@ impl ArgumentBlock {
         mut locate: impl FnMut(&Region) -> Result<usize, E>,
     ) -> Result<Self, E> {
         let mut packed = Self {
-            // A structure with no members still has an address.
-            block: vec![Line([0; ALIGN]); layout.size / ALIGN + 1],
+            block: std::iter::repeat_n(0, layout.size + ALIGN).collect(),
             regions: Vec::with_capacity(launch.args.len()),
             pointer_bits: 0,
             local_bytes,
@@ -69,7 +63,7 @@ impl ArgumentBlock {
                 let data = std::ptr::with_exposed_provenance_mut(start);
                 let (row_pitch, slice_pitch) = (row_pitch as u64, slice_pitch as u64);
                 let image = ImageDescriptor { data, row_pitch, slice_pitch, extent, format };
-                let slot = self.slot(at, size_of_val(&image));
+                let slot = self.slot(at, size_of_val(&image)).as_mut_ptr();
                 // SAFETY: the slot has the descriptor's size.
                 unsafe { slot.cast::<ImageDescriptor>().write_unaligned(image) };
             }
@@ -77,19 +71,18 @@ impl ArgumentBlock {
         }
     }
 
-    fn slot(&mut self, at: usize, size: usize) -> *mut u8 {
-        assert!(at + size <= self.block.len() * ALIGN, "an argument is larger than its parameter");
-        self.block.as_mut_ptr().cast::<u8>().wrapping_add(at)
+    fn slot(&mut self, at: usize, size: usize) -> &mut [u8] {
+        let start = self.block.as_ptr().align_offset(ALIGN);
+        &mut self.block[start + at..][..size]
     }
 
     fn put_bytes(&mut self, at: usize, bytes: &[u8]) {
-        // SAFETY: the slot has the size of `bytes`.
-        unsafe { self.slot(at, bytes.len()).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        self.slot(at, bytes.len()).copy_from_slice(bytes);
     }
 
     /// The first byte, which is aligned to [`ALIGN`].
     pub fn start(&self) -> *const u8 {
-        self.block.as_ptr().cast()
+        self.block[self.block.as_ptr().align_offset(ALIGN)..].as_ptr()
     }
 
     /// Whether every pointer is a multiple of `bytes`, which is a power of two.

@@ -87,10 +87,13 @@ impl Lane {
         match &mut task.command {
             Command::Launch(launch) => {
                 let mut plan = Plan::of(launch)?;
-                (remains.code, remains.trial) = (plan.code().collect(), plan.trial.take());
+                remains.trial = plan.trial.take();
                 remains.channel = plan.channel(|kernel| Channel::open(gpu, kernel, launch))?;
                 start(remains)?;
-                plan.issue(&self.stream, remains.channel.as_ref().map_or(0, Channel::word))
+                let issued =
+                    plan.issue(&self.stream, remains.channel.as_ref().map_or(0, Channel::word));
+                remains.code = plan.code().collect();
+                issued
             }
             Command::Replay(recording) => {
                 start(remains).and_then(|()| Recorded::of(recording)?.issue(&self.stream))

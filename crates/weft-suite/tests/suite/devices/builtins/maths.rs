@@ -141,10 +141,31 @@ fn quick_forms_are_close_on_ordinary_arguments() {
     ];
     let mut rng = Rng::with_seed(3);
     let mut column = |low: f64| (0..960).map(|_| FLOAT.nearest(low + rng.f64() * 10.0)).collect();
-    // A GPU's error is absolute, so it counts for more beside a function's zeros.
-    let rough = is_gpu(&setup());
-    let cases = cases.map(|(text, own, exact)| (text, if rough { ROUGH } else { own }, exact));
+    // A GPU's error is absolute, which beside a function's zeros is any number of units.
+    let has_zeros =
+        |text: &str| ["sin", "cos", "tan", "log"].iter().any(|name| text.contains(name));
+    let (gpu, mut cases) = (is_gpu(&setup()), Vec::from(cases));
+    cases.retain(|(text, ..)| !(gpu && text.starts_with("native_") && has_zeros(text)));
     check_rounded(FLOAT, &cases, &[column(0.01), column(-5.0)]);
+}
+
+#[test]
+fn native_forms_are_close_beside_their_zeros() {
+    let source = "kernel void k(global float8 *v) {
+        float x = v[get_global_id(0)].x;
+        v[get_global_id(0)] = (float8)(native_sin(x), native_cos(x), native_tan(x / 4),
+                                       native_log(x), native_log2(x), native_log10(x), 0, 0);
+    }";
+    let cl = setup();
+    let data: Vec<_> = (1..=960u16).map(|n| [f32::from(n) / 192.0; 8]).collect();
+    let results = cl.apply(&cl.kernel(source, "", "k"), &data, &[], Range::new([960]));
+    for (&[x, ..], got) in data.iter().zip(results) {
+        let exact = [x.sin(), x.cos(), (x / 4.0).tan(), x.ln(), x.log2(), x.log10()];
+        assert!(
+            exact.iter().zip(got).all(|(exact, got)| (exact - got).abs() < 1e-4),
+            "{x}: {got:?}"
+        );
+    }
 }
 
 fn is_gpu(cl: &weft_suite::Setup) -> bool {
