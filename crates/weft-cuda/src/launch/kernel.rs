@@ -95,7 +95,12 @@ impl GpuKernel {
             let covers = range.parts().map(|part| (Cover::of_part(range, part), code.clone()));
             return Ok((covers.collect(), None));
         }
-        let first = tiles::first(&range, group_use, generator.multiprocessors);
+        let keeps_shape = group_use != GroupUse::None
+            || (tiles::is_deliberate(range.local) && self.specialises(range.local));
+        let first = match keeps_shape {
+            true => Tile::plain(range.local),
+            false => tiles::first(&range, generator.multiprocessors),
+        };
         variant.tile = Some(first);
         variant.from_zero = range.offset == [0; 3];
         let Some(contest) = self.contest(&variant, &range) else {

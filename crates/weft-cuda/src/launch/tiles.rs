@@ -7,11 +7,13 @@ use weft_kernel::signature::GroupUse;
 /// The threads of a block, where the choice is free.
 const THREADS: u32 = 256;
 
-/// The tile that a launch starts with.
-pub(super) fn first(range: &NdRange, group_use: GroupUse, multiprocessors: u32) -> Tile {
-    if group_use != GroupUse::None {
-        return Tile::plain(range.local);
-    }
+/// Whether a local size has warps that span rows. A program may have chosen that to suit its memory.
+pub(super) fn is_deliberate(local: [u32; 3]) -> bool {
+    local[0] < WARP && local.iter().product::<u32>().is_multiple_of(2 * WARP)
+}
+
+/// The tile that a launch starts with, if its local size is no guide.
+pub(super) fn first(range: &NdRange, multiprocessors: u32) -> Tile {
     // Few classes of size, as each costs a compilation. Tiles may overhang.
     let few = items(range) < u64::from(2 * multiprocessors * THREADS);
     let threads = if few { THREADS / 4 } else { THREADS };
@@ -45,7 +47,7 @@ pub(super) fn rivals(
     multiprocessors: u32,
 ) -> Vec<Tile> {
     let mut rivals = match group_use {
-        GroupUse::None => free(range, first.order),
+        GroupUse::None => free(range, order(range)),
         _ => within_group(first.size, group_use == GroupUse::Queries),
     };
     rivals.retain(|tile| {
@@ -79,7 +81,7 @@ const PLANES: &[Recipe] = &[
     ([32, 4], 8, 1, true),
     ([32, 8], 4, 0, true),
     ([64, 4], 2, 1, true),
-    ([256, 1], 1, 0, false),
+    ([128, 2], 1, 0, false),
     ([8, 32], 1, 0, false),
     ([64, 4], 4, 2, true),
 ];
@@ -133,11 +135,19 @@ mod tests {
 
     #[test]
     fn warps_lie_along_the_first_dimension_that_is_long() {
-        let size = |global| first(&range(global, [1; 3]), GroupUse::None, 100).size;
+        let size = |global| first(&range(global, [1; 3]), 100).size;
         assert_eq!(size([1 << 20, 1, 1]), [256, 1, 1]);
         assert_eq!(size([1000, 1, 1]), [64, 1, 1]);
         assert_eq!(size([4096, 4096, 1]), [32, 8, 1]);
         assert_eq!(size([1, 3, 1 << 20]), [1, 1, 256]);
+    }
+
+    #[test]
+    fn only_whole_warps_that_span_rows_are_deliberate() {
+        assert_eq!(
+            [[1, 256, 1], [16, 16, 1], [32, 8, 1], [5, 5, 1]].map(is_deliberate),
+            [true, true, false, false]
+        );
     }
 
     #[test]

@@ -67,6 +67,7 @@ fn a_program_sees_weft_without_a_temporary_folder() {
 fn a_vendors_folder_that_others_can_write_is_not_used() {
     let mut run = weft(&["run", "printenv", "OCL_ICD_VENDORS"]);
     let folder = succeeds(run.env("TMPDIR", scratch("command-vendors")));
+    assert!(folder.ends_with("/\n"), "the loader that comes with CUDA adds no slash");
     let platform = Platform::open(folder.trim_end()).unwrap().remove(0);
     assert_eq!(platform.info::<String>(CL_PLATFORM_NAME).unwrap(), "Weft");
     fs::set_permissions(folder.trim_end(), fs::Permissions::from_mode(0o777)).unwrap();
