@@ -9,13 +9,16 @@ use crate::provided::space;
 use rustc_hash::{FxHashMap, FxHashSet};
 use weft_kernel::abi::ALIGN;
 use weft_kernel::signature::{INITIALISER, Variable};
-use weft_llvm::{Builder, Function, Module, Op, Type, Value};
+use weft_llvm::{Builder, Function, Layout, Module, Op, Type, Value};
 
 /// The attribute of a kernel that takes the buffer. Its value is the buffer's size.
 const BYTES: &str = "weft-variable-bytes";
 
 /// The attribute of the initialiser that has a line for each variable: offset, size and name.
 const LIST: &str = "weft-variables";
+
+/// The fewest zero bytes that are worth leaving out of a copy.
+const MIN_GAP: u64 = 4096;
 
 /// The program's variables, if `kernel` is its initialiser.
 pub fn listed_by(kernel: Function) -> Vec<Variable> {
@@ -142,7 +145,7 @@ fn initialise(b: &Builder, to: Value, constant: Value) {
     mentions(constant, &mut addresses);
     if !ty.is_aggregate() {
         b.store(constant, to, 1);
-    } else if addresses.is_empty() {
+    } else if addresses.is_empty() && !has_gap(constant, module.layout()) {
         let from = module.add_constant(constant, space::CONSTANT);
         let bytes = Value::i64(module.layout().size(ty) as i64);
         let types = [to.ty(), from.ty(), bytes.ty()];
@@ -152,6 +155,14 @@ fn initialise(b: &Builder, to: Value, constant: Value) {
             initialise(b, b.offset_by(to, module.layout().member_offset(ty, index) as i64), member);
         }
     }
+}
+
+/// Whether part of an aggregate is a long run of zeros, which a copy would put in the code.
+fn has_gap(aggregate: Value, layout: Layout) -> bool {
+    aggregate.operands().filter(|member| member.ty().is_aggregate()).any(|member| {
+        let is_zero = member == Value::zero(member.ty());
+        is_zero && layout.size(member.ty()) >= MIN_GAP || has_gap(member, layout)
+    })
 }
 
 /// The functions that can reach one of `variables`.

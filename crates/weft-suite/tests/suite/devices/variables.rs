@@ -100,3 +100,14 @@ fn more_than_a_buffer_holds_fails_the_build() {
     let error = cl.context.build(source, "-cl-std=CL3.0").err().unwrap().to_string();
     assert!(error.contains("variables take 70368744177664 bytes"), "{error}");
 }
+
+#[test]
+fn a_large_array_may_start_with_a_few_values() {
+    let cl = setup();
+    require!(cl.has_feature(FEATURE));
+    let source = "global int table[2][1 << 22] = {{7, 8}, {9}};
+        kernel void get(global int *v) { for (int i = 0; i < 4; i++) v[i] = table[i / 2][v[i]]++; }";
+    let program = cl.context.build(source, "-cl-std=CL3.0").unwrap();
+    assert_eq!(run(&cl, &program, "get", &[1, 2, 0, (1 << 22) - 1]), [8, 0, 9, 0]);
+    assert!(program.binary().unwrap().len() < 1 << 20);
+}

@@ -3,7 +3,7 @@
 use super::lanes::{LAYOUTS, Layout};
 use weft_cl::Range;
 use weft_cl::sys::CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS;
-use weft_suite::{Rng, Setup, in_child, require, setup};
+use weft_suite::{Child, Rng, Setup, in_child, require, setup};
 
 /// Runs a body in which `x` is the work-item's value, and compares each sub-group's values after
 /// it with what `reference` makes of them.
@@ -175,4 +175,23 @@ fn lanes_meet_again_after_striding_over_the_grid() {
             |id: usize| (0..n).filter(|i| i % 512 / width == id / width).sum::<usize>() as u32;
         assert_eq!(sums, (0..512).map(sum).collect::<Vec<_>>());
     }
+}
+
+#[test]
+fn lanes_print_and_keep_large_arrays() {
+    let cl = setup();
+    require!(cl.has_feature("__opencl_c_subgroups"));
+    if Child::role().is_none() {
+        let output = String::from_utf8(Child::new("printer").run().stdout).unwrap();
+        let mut lines: Vec<_> = output.lines().filter(|line| line.starts_with('>')).collect();
+        lines.sort_unstable();
+        return assert_eq!(lines, [">1 10", ">3 10"]);
+    }
+    let source = r#"kernel void k(global int *v) {
+        int id = get_global_id(0), large[70000];
+        large[v[id] * 1000] = id;
+        int sum = sub_group_reduce_add(large[id * 1000]);
+        if (id % 2) printf("\n>%d %d\n", id, sum);
+    }"#;
+    cl.apply(&cl.kernel(source, "", "k"), &[0, 1, 2, 3, 4], &[], Range::new([5]).local([5]));
 }
