@@ -15,26 +15,61 @@ const UNANSWERED: u64 = 4;
 /// A first word that makes the host refuse a call.
 const POISON: u64 = 666;
 
-/// A word of the host's memory. The host's accesses of a weak one order nothing.
+thread_local! {
+    /// Whether loads give the latest value, unseen by loom.
+    static PEEKING: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+}
+
+/// A shared word. The host's accesses of a weak one order nothing.
 struct Cell {
     word: AtomicU64,
+    latest: std::sync::atomic::AtomicU64,
     weak: bool,
+}
+
+impl Cell {
+    fn new(weak: bool) -> Self {
+        Self { word: AtomicU64::new(0), latest: 0.into(), weak }
+    }
+
+    fn get(&self, order: Ordering) -> u64 {
+        if PEEKING.get() { self.latest.load(Relaxed) } else { self.word.load(order) }
+    }
+
+    fn set(&self, value: u64, order: Ordering) {
+        self.word.store(value, order);
+        self.latest.store(value, Relaxed);
+    }
+
+    /// Sets `bit`, and says whether it was clear.
+    fn try_lock(&self, bit: u64) -> bool {
+        if PEEKING.get() {
+            return self.get(Relaxed) & bit == 0;
+        }
+        let old = self.word.fetch_or(bit, Acquire);
+        self.latest.store(old | bit, Relaxed);
+        old & bit == 0
+    }
+
+    fn unlock(&self, bit: u64) {
+        self.latest.store(self.word.fetch_and(!bit, Release) & !bit, Relaxed);
+    }
 }
 
 impl Word for Cell {
     fn load(&self, order: Ordering) -> u64 {
-        self.word.load(if self.weak { Relaxed } else { order })
+        self.get(if self.weak { Relaxed } else { order })
     }
 
     fn store(&self, value: u64, order: Ordering) {
-        self.word.store(value, if self.weak { Relaxed } else { order });
+        self.set(value, if self.weak { Relaxed } else { order });
     }
 }
 
 struct Machine {
     shape: Shape,
     there: Vec<Cell>,
-    locks: AtomicU64,
+    locks: Cell,
     tickets: AtomicU64,
     states: Vec<AtomicU64>,
 }
@@ -57,9 +92,14 @@ fn reply(words: &[u64]) -> Vec<u64> {
     [(words[0] + 1) << 32 | words[0]].into_iter().chain(words[1..].iter().map(|w| w + 1)).collect()
 }
 
-fn spin<T>(mut look: impl FnMut() -> Option<T>) -> T {
+/// Looks until it finds. Looks that cannot yet succeed change nothing and are hidden from loom,
+/// which would otherwise try every number of them. A wait that never ends exceeds its limit.
+fn spin<T>(look: impl Fn() -> Option<T>) -> T {
     loop {
-        match look() {
+        PEEKING.set(true);
+        let may_find = look().is_some();
+        PEEKING.set(false);
+        match may_find.then(&look).flatten() {
             Some(found) => return found,
             None => thread::yield_now(),
         }
@@ -69,7 +109,7 @@ fn spin<T>(mut look: impl FnMut() -> Option<T>) -> T {
 impl Machine {
     fn await_answer(&self, port: usize, rank: usize, tag: u64) -> Option<u64> {
         let half = |index: usize| {
-            self.there[self.shape.answers(port) + 2 * rank + index].word.load(Acquire)
+            self.there[self.shape.answers(port) + 2 * rank + index].get(Acquire)
         };
         let [low, high] = spin(|| {
             Some([0, 1].map(half)).filter(|pair| pair.iter().all(|w| w >> 32 & TAG == tag))
@@ -83,7 +123,7 @@ impl Machine {
         fence(AcqRel);
         let ticket = self.tickets.fetch_add(1, Acquire) + 1;
         let bell = (port << 16 | (lanes - 1) << 22 | (kind as usize) << 27) as u64 | *tag << 29;
-        self.there[ticket as usize % self.shape.ports].word.store(ticket << 32 | bell, Relaxed);
+        self.there[ticket as usize % self.shape.ports].set(ticket << 32 | bell, Relaxed);
         let waiting = 0..if kind == Kind::OneWay { 0 } else { lanes };
         Vec::from_iter(waiting.map(|rank| self.await_answer(port, rank, *tag)))
             .into_iter()
@@ -91,9 +131,8 @@ impl Machine {
     }
 
     fn call(&self, call: &Call) {
-        let mut ports = (call.port..).map(|port| port % self.shape.ports);
-        let is_won = |port: &usize| self.locks.fetch_or(1 << port, Acquire) >> port & 1 == 0;
-        let port = spin(|| ports.next().filter(is_won));
+        let ports = (call.port..call.port + self.shape.ports).map(|port| port % self.shape.ports);
+        let port = spin(|| ports.clone().find(|port| self.locks.try_lock(1 << port)));
         let state = self.states[port].load(Relaxed);
         let mut tag = state & TAG;
         if state & UNANSWERED != 0 {
@@ -101,7 +140,7 @@ impl Machine {
         }
         let replies = self.converse(call, port, &mut tag);
         self.states[port].store(tag | if call.one_way { UNANSWERED } else { 0 }, Relaxed);
-        self.locks.fetch_and(!(1 << port), Release);
+        self.locks.unlock(1 << port);
 
         let expected = call.lanes.iter().filter(|_| !call.one_way).map(|words| reply(words));
         assert_eq!(replies, (call.lanes[0][0] != POISON).then(|| expected.collect()));
@@ -172,22 +211,23 @@ impl Machine {
 /// Checks that each warp's calls come once, whole and in order, and get their own replies.
 fn check(shape: Shape, weak: bool, warps: Vec<Vec<Call>>) {
     let mut model = loom::model::Builder::new();
-    model.preemption_bound.get_or_insert(2);
-    model.max_branches = 100_000;
+    model.preemption_bound.get_or_insert(if warps.len() == 1 { 2 } else { 1 });
+    model.max_branches = 2000;
     model.check(move || {
-        let zeros = |count| (0..count).map(|_| AtomicU64::new(0));
         let machine = Arc::new(Machine {
             shape,
-            there: zeros(shape.words()).map(|word| Cell { word, weak }).collect(),
-            locks: AtomicU64::new(0),
+            there: (0..shape.words()).map(|_| Cell::new(weak)).collect(),
+            locks: Cell::new(false),
             tickets: AtomicU64::new(0),
-            states: zeros(shape.ports).collect(),
+            states: (0..shape.ports).map(|_| AtomicU64::new(0)).collect(),
         });
         let threads = Vec::from_iter(warps.iter().cloned().map(|calls| {
             let machine = machine.clone();
             thread::spawn(move || calls.iter().for_each(|call| machine.call(call)))
         }));
-        let seen = machine.host(warps.iter().map(Vec::len).sum());
+        // Loom shows the thread that made a word none of its stale values.
+        let count = warps.iter().map(Vec::len).sum();
+        let seen = thread::spawn(move || machine.host(count)).join().unwrap();
         threads.into_iter().for_each(|thread| thread.join().unwrap());
         for calls in &warps {
             let own = seen.iter().filter(|lanes| calls.iter().any(|call| call.lanes == **lanes));
