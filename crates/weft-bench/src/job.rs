@@ -1,6 +1,6 @@
 //! One benchmark made ready on one device: its steps, and what they must produce.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::fmt::Debug;
 use std::time::Instant;
 use weft_cl::{Arg, Context, Mem, Pod, Program, Queue, Range, Result};
@@ -24,6 +24,7 @@ pub(crate) struct Job {
     resets: RefCell<Vec<(Mem, Mem)>>,
     steps: RefCell<Vec<Step>>,
     checks: RefCell<Vec<Check>>,
+    timer: OnceCell<Box<dyn Fn() -> f64>>,
 }
 
 impl Job {
@@ -42,6 +43,7 @@ impl Job {
             resets: RefCell::default(),
             steps: RefCell::default(),
             checks: RefCell::default(),
+            timer: OnceCell::new(),
         })
     }
 
@@ -111,6 +113,11 @@ impl Job {
         self.steps.borrow_mut().push(Box::new(step));
     }
 
+    /// Has `timer` give the seconds of each run, after it.
+    pub fn time_by(&self, timer: impl Fn() -> f64 + 'static) {
+        self.timer.get_or_init(|| Box::new(timer));
+    }
+
     /// Adds the launch of a kernel as a timed step.
     pub fn launch(&self, name: &str, args: &[&dyn Arg], range: Range) -> Result<()> {
         let kernel = self.program.kernel(name)?;
@@ -126,7 +133,8 @@ impl Job {
         let start = Instant::now();
         self.steps.borrow().iter().try_for_each(|step| step(&self.queue))?;
         self.queue.finish()?;
-        Ok(start.elapsed().as_secs_f64() / f64::from(self.operations.get()))
+        let each = start.elapsed().as_secs_f64() / f64::from(self.operations.get());
+        Ok(self.timer.get().map_or(each, |timer| timer()))
     }
 
     /// What is wrong with the last run's result, if anything is.

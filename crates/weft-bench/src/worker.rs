@@ -1,6 +1,6 @@
 //! The process that holds one device, and the messages that it exchanges with the runner.
 
-use crate::cases::{benchmarks, language_benchmarks, network_benchmarks};
+use crate::cases::{benchmarks, call_benchmarks, language_benchmarks, network_benchmarks};
 use crate::job::Job;
 use crate::sockets::Bare;
 use serde::{Deserialize, Serialize};
@@ -105,7 +105,10 @@ impl Worker {
             self.bare.insert(Bare::new(name)?).run()?;
             return Ok(Reply::Right);
         };
-        let mut all = benchmarks().chain(network_benchmarks()).chain(language_benchmarks());
+        let mut all = benchmarks()
+            .chain(network_benchmarks())
+            .chain(language_benchmarks())
+            .chain(call_benchmarks());
         let benchmark = all.find(|known| known.name == name).ok_or("no such benchmark")?;
         let job = Job::new(context, benchmark.source, large)?;
         (benchmark.set_up)(&job)?;

@@ -108,9 +108,8 @@ fn spin<T>(look: impl Fn() -> Option<T>) -> T {
 
 impl Machine {
     fn await_answer(&self, port: usize, rank: usize, tag: u64) -> Option<u64> {
-        let half = |index: usize| {
-            self.there[self.shape.answers(port) + 2 * rank + index].get(Acquire)
-        };
+        let half =
+            |index: usize| self.there[self.shape.answers(port) + 2 * rank + index].get(Acquire);
         let [low, high] = spin(|| {
             Some([0, 1].map(half)).filter(|pair| pair.iter().all(|w| w >> 32 & TAG == tag))
         });

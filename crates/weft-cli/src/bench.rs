@@ -7,7 +7,9 @@ use std::error::Error;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{self, ExitCode};
-use weft_bench::{Benchmark, Session, benchmarks, language_benchmarks, network_benchmarks};
+use weft_bench::{
+    Benchmark, Session, benchmarks, call_benchmarks, language_benchmarks, network_benchmarks,
+};
 
 /// The hidden subcommand that holds one device.
 pub const WORKER: &str = "bench-worker";
@@ -34,6 +36,7 @@ pub fn command() -> Command {
             .help("How many turns each device has at each benchmark [default: 5, or 15 for a GPU]"),
         switch("network").help("Time a server on loopback instead: launches and transfers"),
         switch("language").help("Time sub-groups, work-group functions and halves instead"),
+        switch("calls").help("Time host calls instead; with --network, through its server"),
         switch("json").help("Print JSON instead of a table"),
         switch("list").help("Print the benchmarks' names and run nothing"),
     ])
@@ -72,6 +75,7 @@ fn choose(matches: &ArgMatches) -> Result<Vec<&'static Benchmark>, String> {
     let names = matches.get_many::<String>("NAME").into_iter().flatten();
     let names: Vec<_> = names.map(|name| name.to_lowercase().replace('-', "_")).collect();
     let all: Vec<_> = match matches.get_flag("network") {
+        _ if matches.get_flag("calls") => call_benchmarks().collect(),
         true => network_benchmarks().collect(),
         false if matches.get_flag("language") => language_benchmarks().collect(),
         false => benchmarks().collect(),
@@ -94,6 +98,8 @@ fn open(matches: &ArgMatches) -> Result<(Session, Option<Loopback>), Box<dyn Err
     let server = matches.get_flag("network").then(|| Loopback::join(&mut session)).transpose()?;
     if server.is_none() {
         session.add(&crate::driver()?)?;
+    } else if !matches.get_flag("calls") {
+        session.add_bare_tcp()?;
     }
     let registered = Path::new(weft_cl::SYSTEM_VENDORS);
     if let Some(paths) = matches.get_many::<PathBuf>("platform") {

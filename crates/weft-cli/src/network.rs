@@ -14,8 +14,7 @@ use weft_transport::Keys;
 pub struct Loopback(Child, TempDir);
 
 impl Loopback {
-    /// Starts a server, and adds its first device over TCP, over TLS and with a delay, and then
-    /// bare TCP.
+    /// Starts a server, and adds its first device over TCP, over TLS and with a delay.
     pub fn join(session: &mut Session) -> Result<Self, Box<dyn Error>> {
         let folder = TempDir::new()?;
         let keys = folder.path().join("keys");
@@ -43,7 +42,6 @@ impl Loopback {
             ];
             session.add_first(&crate::driver()?, label, &settings)?;
         }
-        session.add_bare_tcp()?;
         Ok(this)
     }
 }

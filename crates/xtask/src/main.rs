@@ -1,6 +1,7 @@
 //! `cargo xtask`: everything from a fresh checkout to a picture or a test result.
 
 mod devices;
+mod host_calls;
 mod outside;
 mod packages;
 mod pocl;
@@ -87,6 +88,7 @@ fn test() -> Result<Tally> {
         let picture = target().join("example.png");
         run(python::on_weft().args(["examples/raytrace.py", "--width", "96"]).arg(picture))
     });
+    tally += host_calls::examples();
     tally += outside::pyopencl(&[])?;
     Ok(tally)
 }

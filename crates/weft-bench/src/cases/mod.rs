@@ -25,6 +25,7 @@ macro_rules! benchmarks {
 }
 
 mod branching;
+mod calls;
 mod group;
 mod hash;
 mod image;
@@ -41,6 +42,11 @@ mod transfer;
 pub fn benchmarks() -> impl Iterator<Item = &'static Benchmark> {
     let kernels = [stream::ALL, stencil::ALL, linear::ALL, group::ALL, branching::ALL, maths::ALL];
     kernels.into_iter().chain([hash::ALL, image::ALL, overhead::ALL, transfer::ALL]).flatten()
+}
+
+/// The benchmarks of host calls.
+pub fn call_benchmarks() -> impl Iterator<Item = &'static Benchmark> {
+    calls::ALL.iter()
 }
 
 /// The benchmarks of optional parts of the language.
