@@ -19,9 +19,11 @@ int main() {
     });
   });
   sycl::host_accessor out(results, sycl::read_only);
-  int before = 0;
-  for (size_t i = 0; i < n; before += sample(i++)) {
-    before = i % size ? before : 0;
-    expect(out[i] == before + 1000 * sample(i / size * size + 3) + 100000 * (i / size == 1), "an item");
+  for (size_t start = 0; start < n; start += size) {
+    int wanted = 1000 * sample(start + 3) + (start == size ? 100000 : 0);
+    for (size_t i = start; i < start + size; i++) {
+      expect(out[i] == wanted, "an item");
+      wanted += sample(i);
+    }
   }
 }

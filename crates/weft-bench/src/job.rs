@@ -28,15 +28,12 @@ pub(crate) struct Job {
 }
 
 impl Job {
-    /// A first line such as `// -cl-std=CL3.0` gives the build's options.
-    pub fn new(context: &Context, source: &str, large: bool) -> Result<Self> {
-        let comment = source.lines().next().and_then(|line| line.strip_prefix("// "));
+    pub fn new(context: &Context, program: Program, large: bool) -> Result<Self> {
         Ok(Self {
             large,
             context: context.clone(),
             queue: context.queue(0)?,
-            program: context
-                .build(source, comment.filter(|text| text.starts_with("-cl-")).unwrap_or(""))?,
+            program,
             operations: Cell::new(1),
             rng: RefCell::new(fastrand::Rng::with_seed(1)),
             memory: RefCell::default(),

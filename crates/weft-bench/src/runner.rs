@@ -37,6 +37,8 @@ struct Target {
     /// The device's index, or nothing for bare TCP.
     index: Option<usize>,
     settings: Vec<(&'static str, OsString)>,
+    /// Whether the device is given SPIR-V in place of source.
+    spirv: bool,
 }
 
 impl Session {
@@ -52,7 +54,7 @@ impl Session {
             return Ok(());
         }
         let target =
-            |index| Target { library: library.into(), index: Some(index), settings: vec![] };
+            |index| Target { library: library.into(), index: Some(index), ..Target::default() };
         let (first, devices) = Column::open(&self.spawner, target(0))?;
         self.columns.push(first);
         for index in 1..devices {
@@ -68,10 +70,24 @@ impl Session {
         label: &str,
         settings: &[(&'static str, OsString)],
     ) -> Result<(), String> {
-        let target = Target { library: library.into(), index: Some(0), settings: settings.into() };
+        let target = Target {
+            library: library.into(),
+            index: Some(0),
+            settings: settings.into(),
+            spirv: false,
+        };
         let (mut column, _) = Column::open(&self.spawner, target)?;
         column.identity.device += &format!(", {label}");
         self.columns.push(column);
+        Ok(())
+    }
+
+    /// Adds each device again, to be given SPIR-V in place of source.
+    pub fn add_spirv(&mut self) -> Result<(), String> {
+        for index in 0..self.columns.len() {
+            let target = Target { spirv: true, ..self.columns[index].target.clone() };
+            self.columns.push(Column::open(&self.spawner, target)?.0);
+        }
         Ok(())
     }
 
@@ -138,7 +154,11 @@ impl Column {
             .map_err(|error| format!("cannot start a worker: {error}"))?;
         let open = |index| Request::Open(target.library.clone().into(), index);
         match process.ask(&target.index.map_or(Request::OpenBare, open)) {
-            Reply::Opened { identity, devices } => {
+            Reply::Opened { mut identity, devices } => {
+                if target.spirv {
+                    process.ask(&Request::UseSpirv);
+                    identity.device += ", from SPIR-V";
+                }
                 Ok((Self { target, identity, process }, devices))
             }
             Reply::Failed(why) => Err(why),

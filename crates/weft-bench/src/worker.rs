@@ -22,6 +22,8 @@ const TURN: Duration = Duration::from_millis(60);
 pub(crate) enum Request {
     /// Opens a library's device of this index. The answer is [`Reply::Opened`].
     Open(OsString, usize),
+    /// Has the device take every later benchmark as SPIR-V.
+    UseSpirv,
     /// Stands for bare TCP, with no device. The answer is [`Reply::Opened`].
     OpenBare,
     /// Sets the named benchmark up, at a GPU's sizes or the usual ones, runs it once and checks it.
@@ -50,8 +52,12 @@ pub(crate) struct Identity {
     pub gpu: bool,
 }
 
-#[derive(Default)]
+/// Compiles OpenCL C with some options to SPIR-V.
+pub type Translate = fn(&str, &str) -> Result<Vec<u8>, Box<dyn std::error::Error>>;
+
 struct Worker {
+    translate: Translate,
+    uses_spirv: bool,
     context: Option<Context>,
     job: Option<Job>,
     bare: Option<Bare>,
@@ -63,6 +69,10 @@ impl Worker {
     fn answer(&mut self, request: Request) -> Answer {
         match request {
             Request::Open(library, index) => self.open(library, index),
+            Request::UseSpirv => {
+                self.uses_spirv = true;
+                Ok(Reply::Right)
+            }
             Request::OpenBare => {
                 let [platform, driver, device] =
                     ["Bare", "TCP", "the same bytes between two threads"].map(String::from);
@@ -110,7 +120,15 @@ impl Worker {
             .chain(language_benchmarks())
             .chain(call_benchmarks());
         let benchmark = all.find(|known| known.name == name).ok_or("no such benchmark")?;
-        let job = Job::new(context, benchmark.source, large)?;
+        // A first line such as `// -cl-std=CL3.0` gives the build's options.
+        let comment = benchmark.source.lines().next().and_then(|line| line.strip_prefix("// "));
+        let options = comment.filter(|text| text.starts_with("-cl-")).unwrap_or("");
+        let program = match self.uses_spirv {
+            true => context.program_from_il(&(self.translate)(benchmark.source, options)?)?,
+            false => context.program(benchmark.source)?,
+        };
+        program.build(options)?;
+        let job = Job::new(context, program, large)?;
         (benchmark.set_up)(&job)?;
         job.run()?;
         judge(self.job.insert(job))
@@ -131,13 +149,13 @@ fn time<E: std::error::Error + 'static>(mut run: impl FnMut() -> Result<f64, E>)
 }
 
 /// Answers a [`crate::Session`] on the socket that is standard input, until that is closed.
-pub fn serve() -> io::Result<()> {
+pub fn serve(translate: Translate) -> io::Result<()> {
     let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     // PoCL's remote client reads standard input, and spins if that has ended.
     let (silent, _open) = io::pipe()?;
     // SAFETY: both descriptors are open, and nothing here reads standard input any more.
     unsafe { libc::dup2(silent.as_raw_fd(), libc::STDIN_FILENO) };
-    let mut worker = Worker::default();
+    let mut worker = Worker { translate, uses_spirv: false, context: None, job: None, bare: None };
     loop {
         let request = match frame::read(&mut socket) {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(()),

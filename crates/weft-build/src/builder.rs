@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use weft_config::{Config, Log};
 use weft_kernel::calls::Registered;
 use weft_kernel::gpu::{GpuCode, GpuVariant};
+use weft_kernel::offline::{Emitted, Survey, Target};
 use weft_kernel::protocol::{Bitcode, Built, FileUse, Found, Goal, Reply, Request, Source};
 use weft_kernel::variant::{CpuCode, Variant};
 
@@ -62,6 +63,25 @@ impl Builder {
     pub fn read_spirv(&self, module: Vec<u8>, goal: Goal) -> Result<Built, Failure> {
         let slot = self.slot(&("spirv", blake3::hash(&module).as_bytes(), goal));
         self.build(slot, &Request::Spirv { module, goal })
+    }
+
+    /// Reads LLVM IR from another front end.
+    pub fn import(&self, ir: Vec<u8>) -> Result<Built, Failure> {
+        self.build(None, &Request::Import(ir))
+    }
+
+    /// Compiles all of a program's kernels for a target.
+    pub fn emit(&self, program: &Bitcode, target: &Target) -> Result<Emitted, Failure> {
+        let request = Request::Emit { program: program.clone(), target: target.clone() };
+        let Reply::Emitted(emitted) = self.ask(&request)? else { return Err(wrong_answer()) };
+        Ok(emitted)
+    }
+
+    /// Finds what each of an executable's kernels uses.
+    pub fn survey(&self, program: &Bitcode) -> Result<Vec<Survey>, Failure> {
+        let request = Request::Survey(program.clone());
+        let Reply::Surveyed(all) = self.ask(&request)? else { return Err(wrong_answer()) };
+        Ok(all)
     }
 
     /// Links modules, or makes a program of the one that a binary held.

@@ -3,6 +3,7 @@
 
 pub mod binary;
 mod builder;
+pub mod bundle;
 pub mod cache;
 mod compiler;
 pub mod host;

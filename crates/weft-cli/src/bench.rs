@@ -10,6 +10,7 @@ use std::process::{self, ExitCode};
 use weft_bench::{
     Benchmark, Session, benchmarks, call_benchmarks, language_benchmarks, network_benchmarks,
 };
+use weft_compile::{Compiler, Image, Job, Language};
 
 /// The hidden subcommand that holds one device.
 pub const WORKER: &str = "bench-worker";
@@ -37,13 +38,22 @@ pub fn command() -> Command {
         switch("network").help("Time a server on loopback instead: launches and transfers"),
         switch("language").help("Time sub-groups, work-group functions and halves instead"),
         switch("calls").help("Time host calls instead; with --network, through its server"),
+        switch("spirv")
+            .conflicts_with("network")
+            .help("Time each device again, with the kernels compiled to SPIR-V"),
         switch("json").help("Print JSON instead of a table"),
         switch("list").help("Print the benchmarks' names and run nothing"),
     ])
 }
 
 pub fn work() -> Outcome {
-    weft_bench::serve()?;
+    weft_bench::serve(|source, options| {
+        let job = Job::new()
+            .input("benchmark", Language::OpenClC, source)
+            .options(options)
+            .target("spirv");
+        Ok(Compiler::new().compile(&job)?.images().flat_map(Image::code).copied().collect())
+    })?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -58,6 +68,9 @@ pub fn main(matches: &ArgMatches) -> Outcome {
     // A GPU's first turns go on choosing among a kernel's forms.
     let turns =
         matches.get_one("turns").copied().unwrap_or(if session.is_large() { 15 } else { 5 });
+    if matches.get_flag("spirv") {
+        session.add_spirv()?;
+    }
     let mut report = session.report();
     let json = matches.get_flag("json");
     let table: &mut dyn Write = if json { &mut io::sink() } else { &mut out };

@@ -2,7 +2,9 @@
 
 mod bench;
 mod cache;
+mod compile;
 mod devices;
+mod inspect;
 mod network;
 mod pair;
 mod run;
@@ -37,7 +39,7 @@ fn dispatch() -> Outcome {
         .arg_required_else_help(true)
         .args(settings::flags())
         .subcommands([run::command(), devices::command(), cache::command(), bench::command()])
-        .subcommand(pair::command())
+        .subcommands([compile::command(), pair::command()])
         .subcommands([serve::command(), Command::new(serve::WORKER).hide(true)])
         .subcommand(Command::new(bench::WORKER).hide(true))
         .get_matches();
@@ -46,6 +48,7 @@ fn dispatch() -> Outcome {
     match matches.subcommand().ok_or("a subcommand is needed")? {
         ("run", matches) => run::main(matches),
         ("devices", _) => devices::main(),
+        ("compile", matches) => compile::main(matches),
         ("pair", matches) => pair::main(matches),
         ("cache", matches) => cache::main(matches),
         ("bench", matches) => bench::main(matches),

@@ -6,14 +6,15 @@ use weft_kernel::image::{ImageFormat, Sampler};
 use weft_kernel::signature::{Param, ParamKind};
 use weft_llvm::{Builder, Op, Type, Value};
 
-/// The arguments to call a kernel with: those `given`, with each image and sampler made known.
+/// The arguments to call a kernel with: those `given`, with each image and sampler made known
+/// if the variant knows it.
 pub fn bind(
     b: &Builder,
     params: &[Param],
     given: &[Value],
     mut pixels: impl Iterator<Item = Value>,
     (formats, samplers): (&[ImageFormat], &[Sampler]),
-) -> Result<Vec<Value>, String> {
+) -> Vec<Value> {
     let (mut formats, mut samplers) = (formats.iter(), samplers.iter());
     let arguments = params.iter().zip(given).map(|(param, &value)| {
         Some(match param.kind {
@@ -24,8 +25,7 @@ pub fn bind(
             _ => value,
         })
     });
-    let arguments: Option<Vec<Value>> = arguments.collect();
-    Ok(arguments.ok_or("error: the format of an image, or a sampler, is not known\n")?)
+    arguments.zip(given).map(|(known, &value)| known.unwrap_or(value)).collect()
 }
 
 /// A private copy of an image's descriptor whose format is a constant, so that the library's

@@ -15,6 +15,7 @@ mod gpu;
 mod image;
 mod inline;
 mod library;
+mod offline;
 mod provided;
 mod reach;
 mod unset;
@@ -24,11 +25,15 @@ use weft_kernel::protocol::{Reply, Request};
 
 /// Carries out one request. A compilation changes the working directory of the process.
 pub fn answer(request: Request) -> Reply {
-    let reply = weft_llvm::job(cpu::LLVM_OPTIONS, || match request {
+    let options = [cpu::LLVM_OPTIONS, &[offline::LLVM_OPTION]].concat();
+    let reply = weft_llvm::job(&options, || match request {
         Request::Compile { source, goal, directory } => {
             front::compile(&source, goal, directory.as_deref())
         }
         Request::Spirv { module, goal } => front::read_spirv(&module, goal),
+        Request::Import(ir) => front::import(&ir),
+        Request::Emit { program, target } => offline::emit(&program, &target),
+        Request::Survey(program) => offline::survey(&program),
         Request::Link { inputs, goal } => front::link(&inputs, goal),
         Request::Bind { program, functions } => front::bind(&program, &functions),
         Request::Cpu { program, variant } => cpu::generate(&program, &variant),

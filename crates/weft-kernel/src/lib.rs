@@ -8,6 +8,7 @@ pub mod frame;
 pub mod gpu;
 pub mod image;
 pub mod language;
+pub mod offline;
 pub mod options;
 pub mod protocol;
 pub mod range;

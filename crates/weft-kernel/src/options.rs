@@ -16,6 +16,17 @@ pub enum Standard {
     V2_0,
     /// `CL3.0`
     V3_0,
+    /// `CLC++1.0`: C++ for OpenCL, over OpenCL C 2.0.
+    Cpp1_0,
+    /// `CLC++2021`: C++ for OpenCL, over OpenCL C 3.0.
+    Cpp2021,
+}
+
+impl Standard {
+    /// Whether it is a version of C++ for OpenCL.
+    pub fn is_cpp(self) -> bool {
+        matches!(self, Self::Cpp1_0 | Self::Cpp2021)
+    }
 }
 
 /// The options of one compilation. Text is bytes, as paths and macros need not be UTF-8.

@@ -6,6 +6,7 @@
 
 use crate::calls::Registered;
 use crate::gpu::{GpuCode, GpuVariant};
+use crate::offline::{Emitted, Survey, Target};
 use crate::options::CompileOptions;
 use crate::signature::KernelInfo;
 use crate::variant::{CpuCode, Variant};
@@ -69,6 +70,19 @@ pub enum Request {
         /// What to make of it.
         goal: Goal,
     },
+    /// Reads LLVM IR, as bitcode or text. The answer is [`Reply::Built`] or [`Reply::Failed`].
+    Import(#[serde(with = "serde_bytes")] Vec<u8>),
+    /// Compiles a whole program ahead of time. The answer is [`Reply::Emitted`] or
+    /// [`Reply::Failed`].
+    Emit {
+        /// Its IR, which for a native target is an executable's.
+        program: Bitcode,
+        /// What to make of it.
+        target: Target,
+    },
+    /// Asks what an executable's kernels use. The answer is [`Reply::Surveyed`] or
+    /// [`Reply::Failed`].
+    Survey(Bitcode),
     /// Links one or more modules. The answer is [`Reply::Built`] or [`Reply::Failed`].
     Link {
         /// What to link.
@@ -127,6 +141,10 @@ pub enum Reply {
         #[serde(with = "serde_bytes")]
         ptx: Vec<u8>,
     },
+    /// A whole program's code for a target.
+    Emitted(Emitted),
+    /// What each kernel uses.
+    Surveyed(Vec<Survey>),
     /// The job failed, for the reason in this log.
     Failed(String),
 }

@@ -37,7 +37,7 @@ pub use context::{configure, job};
 pub use function::{Block, Function, Place};
 pub use gpu::Order;
 pub use instruction::{AtomicOp, Op, Predicate};
-pub use lld::link_shared;
+pub use lld::{link_alone, link_shared};
 pub use module::Module;
 pub use target::{Effort, Machine};
 pub use types::{Layout, Type};

@@ -26,21 +26,25 @@ static RUNTIME_PATHS: LazyLock<Vec<String>> = LazyLock::new(|| {
         .collect()
 });
 
-/// Links one object file into a shared object.
-///
+/// Links one object file into a shared object for this machine.
+pub fn link_shared(object: &[u8]) -> io::Result<Vec<u8>> {
+    link(object, RUNTIME_PATHS.iter().map(String::as_str))
+}
+
+/// Links one object file into a shared object that needs no other.
+pub fn link_alone(object: &[u8]) -> io::Result<Vec<u8>> {
+    link(object, ["--no-undefined"].into_iter())
+}
+
 /// The one output that lld writes without a temporary file beside it is standard output, so that
 /// is a file in memory during the call.
-pub fn link_shared(object: &[u8]) -> io::Result<Vec<u8>> {
+fn link<'a>(object: &[u8], more: impl Iterator<Item = &'a str>) -> io::Result<Vec<u8>> {
     let in_memory = || memfd_create("weft", MemfdFlags::CLOEXEC).map(File::from);
     let (mut input, mut output) = (in_memory()?, in_memory()?);
     input.write_all(object)?;
     let path = format!("/proc/self/fd/{}", input.as_raw_fd());
-    let arguments: Vec<CString> = ARGUMENTS
-        .split(' ')
-        .chain([&*path])
-        .chain(RUNTIME_PATHS.iter().map(String::as_str))
-        .map(c_string)
-        .collect();
+    let arguments: Vec<CString> =
+        ARGUMENTS.split(' ').chain([&*path]).map(c_string).chain(more.map(c_string)).collect();
     let (arguments, mut log) = (pointers(&arguments), Pieces::default());
 
     let stdout = io::stdout().lock();

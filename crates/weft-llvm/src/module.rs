@@ -49,6 +49,24 @@ impl Module {
         succeeded(failed == 0).map(|()| Self(module))
     }
 
+    /// The function that `choose` picks from a module, and all that it uses. No other body is read.
+    pub fn extract(
+        bitcode: &[u8],
+        choose: impl FnOnce(&Self) -> Option<Function>,
+    ) -> Result<(Self, Function), String> {
+        let (buffer, mut whole) = (borrow_buffer(bitcode), null_mut());
+        succeeded(ffi!(LLVMGetBitcodeModuleInContext2(current(), buffer, &mut whole)) == 0)?;
+        let whole = Self(whole);
+        let chosen = choose(&whole).ok_or("error: the program has no such kernel\n")?;
+        let (name, part) =
+            (chosen.name(), Self(ffi!(LLVMModuleCreateWithNameInContext(UNNAMED, current()))));
+        chosen.value().make_external();
+        part.add_function(&name, chosen.value().value_type());
+        succeeded(ffi!(shim::weft_link_needed(part.0, ManuallyDrop::new(whole).0)))?;
+        let function = part.function(&name).ok_or("internal error: the kernel is lost\n")?;
+        Ok((part, function))
+    }
+
     pub fn bitcode(&self) -> Vec<u8> {
         take_buffer(ffi!(llvm_sys::bit_writer::LLVMWriteBitcodeToMemoryBuffer(self.0)))
     }

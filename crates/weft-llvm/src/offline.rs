@@ -1,8 +1,9 @@
 //! What reading and writing files of code needs: textual IR, and back ends for named processors.
 
 use crate::context::current;
+use crate::function::attribute_kind;
 use crate::shim::{Pieces, c_string, take_message};
-use crate::{Effort, Machine, Module};
+use crate::{Effort, Function, Machine, Module, Place, Type, Value};
 use llvm_sys::core::*;
 use std::ffi::c_char;
 use std::ptr::null_mut;
@@ -34,8 +35,62 @@ impl Module {
         ffi!(std::ffi::CStr::from_ptr(LLVMGetTarget(self.0))).to_string_lossy().into()
     }
 
+    /// Takes the triple and the data layout of `model`.
+    pub fn retarget_as(&self, model: &Self) {
+        ffi!(LLVMSetTarget(self.0, LLVMGetTarget(model.0)));
+        ffi!(LLVMSetDataLayout(self.0, LLVMGetDataLayoutStr(model.0)));
+    }
+
     pub fn strip_debug_info(&self) {
         ffi!(llvm_sys::debuginfo::LLVMStripModuleDebugInfo(self.0));
+    }
+}
+
+impl Value {
+    pub fn make_external(self) {
+        ffi!(LLVMSetLinkage(self.0, llvm_sys::LLVMLinkage::LLVMExternalLinkage));
+    }
+
+    /// Turns a variable's declaration into a definition with no initial value.
+    pub fn define_uninitialised(self) {
+        ffi!(LLVMSetInitializer(self.0, LLVMGetUndef(self.value_type().0)));
+        self.make_internal();
+    }
+
+    /// A constant address, cast to another address space.
+    pub fn constant_in_space(self, space: u32) -> Self {
+        Self(ffi!(LLVMConstAddrSpaceCast(self.0, Type::pointer(space).0)))
+    }
+}
+
+impl Function {
+    pub fn make_amdgpu_kernel(self) {
+        let convention = llvm_sys::LLVMCallConv::LLVMAMDGPUKERNELCallConv;
+        ffi!(LLVMSetFunctionCallConv(self.0.0, convention as u32));
+    }
+
+    /// Makes a pointer parameter lead to a `ty` that lies among the kernel's arguments.
+    pub fn pass_in_place(self, param: usize, ty: Type) {
+        let attribute = ffi!(LLVMCreateTypeAttribute(current(), attribute_kind("byref"), ty.0));
+        ffi!(LLVMAddAttributeAtIndex(self.0.0, Place::Param(param).index(), attribute));
+    }
+
+    pub fn set_texts<'a>(self, kind: &str, texts: impl Iterator<Item = &'a str>) {
+        let text =
+            |text: &str| ffi!(LLVMMDStringInContext2(current(), text.as_ptr().cast(), text.len()));
+        self.set_node(kind, texts.map(text).collect());
+    }
+
+    pub fn set_numbers(self, kind: &str, numbers: &[u32]) {
+        let number = |&number: &u32| ffi!(LLVMValueAsMetadata(Value::i32(number.into()).0));
+        self.set_node(kind, numbers.iter().map(number).collect());
+    }
+
+    fn set_node(self, kind: &str, mut members: Vec<llvm_sys::prelude::LLVMMetadataRef>) {
+        let kind =
+            ffi!(LLVMGetMDKindIDInContext(current(), kind.as_ptr().cast(), kind.len() as u32));
+        let node = ffi!(LLVMMDNodeInContext2(current(), members.as_mut_ptr(), members.len()));
+        ffi!(LLVMGlobalSetMetadata(self.0.0, kind, node));
     }
 }
 

@@ -1,6 +1,6 @@
 //! Specialisation constants. Setting one rewrites its default in the module.
 
-use crate::Module;
+use crate::{Module, Result};
 use rustc_hash::FxHashMap;
 use spirv::{Decoration, Op};
 
@@ -13,8 +13,32 @@ pub struct Constant {
     pub size: usize,
     /// The bits of its value.
     pub value: u64,
+    is_real: bool,
     /// Where its instruction is.
     at: usize,
+}
+
+impl Constant {
+    /// The bits of a value as people write it: a number, `true` or `false`, or bits after `0x`.
+    pub fn parse(&self, text: &str) -> Result<u64> {
+        let (text, bits) = (text.trim().to_ascii_lowercase(), 8 * self.size as u32);
+        let value = match (&*text, text.strip_prefix("0x"), self.size) {
+            (_, Some(digits), _) => i128::from_str_radix(digits, 16).ok(),
+            (_, _, 4) if self.is_real => text.parse::<f32>().ok().map(|x| x.to_bits().into()),
+            (_, _, 8) if self.is_real => text.parse::<f64>().ok().map(|x| x.to_bits().into()),
+            _ if self.is_real => refuse!("constant {} is a half; give its bits after 0x", self.id),
+            ("true", ..) => Some(1),
+            ("false", ..) => Some(0),
+            _ => text.parse().ok(),
+        };
+        match value.filter(|value| (-1 << (bits - 1)..1 << bits).contains(value)) {
+            Some(value) => Ok(value as u64 & u64::MAX >> (64 - bits)),
+            None => {
+                let kind = if self.is_real { "a real number" } else { "an integer" };
+                refuse!("constant {} is {kind} of {bits} bits, which '{text}' is not", self.id)
+            }
+        }
+    }
 }
 
 impl Module {
@@ -23,9 +47,15 @@ impl Module {
         let (mut ids, mut sizes) = (FxHashMap::default(), FxHashMap::default());
         let mut found = Vec::new();
         for instruction in self.instructions() {
-            let mut add = |id: Option<&u32>, size: Option<usize>, value| {
-                let constant = |(&id, size)| Constant { id, size, value, at: instruction.at };
-                found.extend(id.zip(size).map(constant));
+            let mut add = |id: Option<&u32>, form: Option<(usize, bool)>, value| {
+                let constant = |(&id, (size, is_real))| Constant {
+                    id,
+                    size,
+                    value,
+                    is_real,
+                    at: instruction.at,
+                };
+                found.extend(id.zip(form).map(constant));
             };
             match (instruction.op(), instruction.words) {
                 (Some(Op::Function), _) => break,
@@ -37,15 +67,24 @@ impl Module {
                         ids.extend(targets.iter().map(|&target| (target, id)));
                     }
                 }
-                (Some(Op::TypeInt | Op::TypeFloat), &[ty, bits @ 1..=64, ..]) => {
-                    sizes.insert(ty, bits.div_ceil(8) as usize);
+                (Some(op @ (Op::TypeInt | Op::TypeFloat)), &[ty, bits @ 1..=64, ..]) => {
+                    sizes.insert(ty, (bits.div_ceil(8) as usize, op == Op::TypeFloat));
                 }
-                (Some(Op::SpecConstantTrue), [_, result]) => add(ids.get(result), Some(1), 1),
-                (Some(Op::SpecConstantFalse), [_, result]) => add(ids.get(result), Some(1), 0),
+                (Some(Op::SpecConstantTrue), [_, result]) => {
+                    add(ids.get(result), Some((1, false)), 1)
+                }
+                (Some(Op::SpecConstantFalse), [_, result]) => {
+                    add(ids.get(result), Some((1, false)), 0)
+                }
                 (Some(Op::SpecConstant), [ty, result, low, high @ ..]) => {
-                    let size = sizes.get(ty).copied().filter(|size| (size - 1) / 4 == high.len());
+                    let form =
+                        sizes.get(ty).copied().filter(|(size, _)| (size - 1) / 4 == high.len());
                     let bits = u64::from(*low) | u64::from(*high.first().unwrap_or(&0)) << 32;
-                    add(ids.get(result), size, bits & u64::MAX >> (64 - 8 * size.unwrap_or(8)));
+                    add(
+                        ids.get(result),
+                        form,
+                        bits & u64::MAX >> (64 - 8 * form.map_or(8, |form| form.0)),
+                    );
                 }
                 _ => {}
             }

@@ -24,7 +24,7 @@ mod value;
 
 pub use constants::Constant;
 pub use decode::{Module, is_spirv};
-pub use global::{EXTENSIONS, Roots};
+pub use global::{ACCESSOR, EXTENSIONS, PREAMBLE, Roots};
 
 /// The versions that devices advertise, each a major and a minor number.
 pub const VERSIONS: [(u32, u32); 6] = [(1, 0), (1, 1), (1, 2), (1, 3), (1, 4), (1, 5)];

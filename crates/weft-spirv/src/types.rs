@@ -46,6 +46,8 @@ pub struct Image {
     /// Its dimensions, without the layer.
     pub axes: u32,
     pub layered: bool,
+    /// Whether a pixel is one depth rather than a colour.
+    pub is_depth: bool,
     /// 0 to read, 1 to write and 2 for both.
     pub access: usize,
 }

@@ -4,6 +4,7 @@
 //! profile's folder, so build after a change. `WEFT_COMPILER` names another compiler, and
 //! `WEFT_TEST_DRIVER` another driver. `WEFT_TEST_DEVICE` chooses the [`Target`].
 
+mod assemble;
 mod child;
 pub mod extension;
 mod network;
@@ -11,6 +12,7 @@ mod paths;
 mod server;
 mod target;
 
+pub use assemble::assemble;
 pub use child::{Child, in_child};
 pub use network::{OUTSIDE, isolated};
 pub use paths::{built, driver, scratch};

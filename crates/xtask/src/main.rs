@@ -7,6 +7,7 @@ mod packages;
 mod pocl;
 mod python;
 mod shell;
+mod sycl;
 mod tally;
 mod tidy;
 
@@ -20,6 +21,7 @@ usage: cargo xtask COMMAND
   demo                     install what is missing, build, and ray-trace a picture
   test                     install what is missing, build, and run every check of the CI
   devices DEVICE [NAME]... run the device tests on cpu, cuda, remote, remote-cuda or passthrough
+  sycl [--intel] [NAME]...  build the SYCL examples with DPC++, and run them on Weft
   tidy                     check the crate graph and the built driver's symbols
   outside SUITE [FLAG]...  run pyopencl, pyopencl-remote, piglit, clblast or programs on Weft";
 
@@ -32,6 +34,9 @@ fn main() -> ExitCode {
         ["test"] => test().map(Tally::conclude),
         ["devices", device, ref names @ ..] => {
             build(&["--all-targets"]).map(|()| devices::on(device, names).conclude())
+        }
+        ["sycl", ref words @ ..] => {
+            build(&[]).and_then(|()| sycl::examples(words)).map(Tally::conclude)
         }
         ["tidy"] => build(&[]).map(|()| tidy::checks().conclude()),
         ["outside", suite, ref flags @ ..] => outside::suite(suite, flags).map(Tally::conclude),
@@ -66,6 +71,7 @@ fn demo() -> Result {
 fn test() -> Result<Tally> {
     build(&["--all-targets"])?;
     python::install(&[python::EXAMPLES, python::LINTERS].concat())?;
+    packages::install(&["spirv-tools"]).unwrap_or_else(|why| eprintln!("xtask: {why}"));
     let mut tally = Tally::default();
     tally.check("rustfmt", || run(&mut cargo(&["fmt", "--all", "--check"])));
     tally.check("clippy", || {

@@ -17,7 +17,7 @@ const LAYERS: &[&[&str]] = &[
     &["weft-builtins", "weft-cl", "weft-config", "weft-mirror"],
     &["weft-bench", "weft-build", "weft-compiler"],
     &["weft-calls"],
-    &["weft-device"],
+    &["weft-compile", "weft-device"],
     &["weft-cpu", "weft-cuda", "weft-passthrough", "weft-remote", "weft-runtime"],
     &["weft-icd", "weft-server"],
     &["weft-cli"],

@@ -54,6 +54,9 @@ const STANDARDS: &[(&str, Standard)] = &[
     ("CL1.2", Standard::V1_2),
     ("CL2.0", Standard::V2_0),
     ("CL3.0", Standard::V3_0),
+    ("CLC++", Standard::Cpp1_0),
+    ("CLC++1.0", Standard::Cpp1_0),
+    ("CLC++2021", Standard::Cpp2021),
 ];
 
 /// The options of one link.
@@ -111,7 +114,7 @@ fn is_among(word: &[u8], patterns: &[&str]) -> bool {
 }
 
 /// Checks a `-D`, `-U` or `-I` that has been joined to its operand.
-fn with_operand(word: Vec<u8>) -> Result<Vec<u8>, Failure> {
+pub fn with_operand(word: Vec<u8>) -> Result<Vec<u8>, Failure> {
     let wanted = match word[1..] {
         [b'I'] => "a folder",
         [b'D' | b'U'] | [b'D' | b'U', b'=' | b'0'..=b'9', ..] => "the name of a macro",

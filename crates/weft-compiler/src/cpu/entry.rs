@@ -29,6 +29,10 @@ pub fn emit(job: &Job<'_>, item: &Item, driver: &Driver) -> String {
             let (offset, ty) = (layout.offsets[index], param.ty());
             match job.info.params[index].kind {
                 ParamKind::Local => in_local(word(block, offset), ty),
+                ParamKind::Sampler => {
+                    let bits = b.load(Type::int(32), b.offset_by(block, offset as i64), 4);
+                    b.bits_as(b.resize(bits, 64, false), ty)
+                }
                 _ if ty.address_space() == Some(space::PRIVATE) => {
                     b.offset_by(block, offset as i64)
                 }

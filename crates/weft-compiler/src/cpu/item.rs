@@ -83,7 +83,7 @@ impl Item {
             module.add_function("weft.item", Type::function(Type::void(), &types, false));
         let item = Self { function, inputs };
         item.describe(job, function);
-        item.call(job, kernel)?;
+        item.call(job, kernel);
         locals.iter().for_each(|&(variable, offset)| variable.set_name(&local_name(offset)));
         Ok(item)
     }
@@ -115,14 +115,13 @@ impl Item {
         }
     }
 
-    fn call(&self, job: &Job<'_>, kernel: Function) -> Result<(), String> {
+    fn call(&self, job: &Job<'_>, kernel: Function) {
         let b = Builder::at_end(self.function.append_block());
         let pixels = self.params().filter(|(input, _)| matches!(input, Input::Pixels(_)));
         let (given, pixels) = (self.function.params(), pixels.map(|(_, param)| param));
         let known = (&*job.variant.formats, &*job.variant.samplers);
-        b.call(kernel, &crate::image::bind(&b, &job.info.params, &given, pixels, known)?);
+        b.call(kernel, &crate::image::bind(&b, &job.info.params, &given, pixels, known));
         b.ret();
-        Ok(())
     }
 
     /// The same inputs on another function with the same parameters.

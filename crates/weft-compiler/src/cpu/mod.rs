@@ -16,6 +16,7 @@ mod order;
 mod passes;
 mod plan;
 mod private;
+mod processor;
 mod regions;
 mod saved;
 mod steps;
@@ -30,34 +31,43 @@ use weft_kernel::language::CPU_SUB_GROUP_SIZE;
 use weft_kernel::protocol::{Bitcode, Reply};
 use weft_kernel::signature::KernelInfo;
 use weft_kernel::variant::{CpuCode, Variant};
-use weft_llvm::{Effort, Machine, Module};
+use weft_llvm::{Machine, Module};
 
 pub use passes::LLVM_OPTIONS;
+pub use processor::Processor;
 
 /// All that the steps below may depend on.
 struct Job<'a> {
     info: KernelInfo,
     variant: &'a Variant,
-    machine: Machine,
+    machine: &'a Machine,
     simd: Simd,
     sub_groups: SubGroups,
 }
 
 pub fn generate(program: &Bitcode, variant: &Variant) -> Result<Reply, String> {
-    let module = Module::parse(&program.0)?;
-    let kernel = front::kernels(&module).get(variant.kernel as usize).copied();
-    let kernel = kernel.ok_or("error: the program has no such kernel\n")?;
-    let (machine, simd) = host()?;
+    let processor = Processor::of(None)?;
+    let (module, code) = build(program, variant, &processor)?;
+    Ok(Reply::Cpu { code, object: processor.link(&module)? })
+}
+
+/// The IR of one variant, ready for the back end.
+pub fn build(
+    program: &Bitcode,
+    variant: &Variant,
+    &Processor { ref machine, simd }: &Processor,
+) -> Result<(Module, CpuCode), String> {
+    let (module, kernel) = front::open_kernel(program, variant.kernel)?;
     let info = front::kernel_info(kernel)?;
     let sub_groups = SubGroups::unused(info.required_sub_group.unwrap_or(CPU_SUB_GROUP_SIZE));
     let mut job = Job { info, variant, machine, simd, sub_groups };
 
-    library::isolate(&job.machine, &module, kernel);
+    library::isolate(job.machine, &module, kernel);
     module.functions().into_iter().for_each(division::guard);
-    let kernel = library::link(&job.machine, &module, &[])?;
+    let kernel = library::link(job.machine, &module, &[])?;
     job.sub_groups = SubGroups::of(kernel, sub_groups.size, variant)?;
     let item = Item::around(&job, kernel)?;
-    inline::flatten(&job.machine, &module, item.function);
+    inline::flatten(job.machine, &module, item.function);
     lower::provided_calls(&job, &item);
     job.machine.run(&module, passes::SCALAR);
     job.checkpoint(&module, "scalar")?;
@@ -70,7 +80,7 @@ pub fn generate(program: &Bitcode, variant: &Variant) -> Result<Reply, String> {
     let symbol = entry::emit(&job, &plan.item, &driver);
     job.checkpoint(&module, "driver")?;
 
-    let object = object::finish(&job, &module, driver.function)?;
+    object::finish(&job, &module, driver.function)?;
     let code = CpuCode {
         symbol,
         granule: driver.granule,
@@ -80,24 +90,7 @@ pub fn generate(program: &Bitcode, variant: &Variant) -> Result<Reply, String> {
         width: plan.width,
         declined: plan.declined,
     };
-    Ok(Reply::Cpu { code, object })
-}
-
-/// `WEFT_CPU_WITHOUT` lists features to leave unused, so that code for older CPUs can be tested.
-fn host() -> Result<(Machine, Simd), String> {
-    // LLVM would emulate gathers on some CPUs that have them, with a branch for each masked lane.
-    let tuning = if cfg!(target_arch = "x86_64") { ",+fast-gather" } else { "" };
-    let without = std::env::var("WEFT_CPU_WITHOUT").unwrap_or_default();
-    let without: String = without.split_terminator(',').map(|name| format!(",-{name}")).collect();
-    let machine = Machine::host(&format!("{tuning}{without}"), Effort::Full)?;
-    let simd = if machine.has_feature("avx512bw") && machine.has_feature("avx512vl") {
-        Simd { lanes: 16, registers: 32, mask_registers: true, gathers: true }
-    } else if machine.has_feature("avx2") {
-        Simd { lanes: 8, registers: 16, mask_registers: false, gathers: true }
-    } else {
-        Simd { lanes: 4, registers: 16, mask_registers: false, gathers: false }
-    };
-    Ok((machine, simd))
+    Ok((module, code))
 }
 
 impl Job<'_> {

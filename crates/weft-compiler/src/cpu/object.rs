@@ -1,10 +1,10 @@
-//! The last optimisations, code generation and linking.
+//! The last optimisations.
 
 use super::{Job, half, passes};
 use crate::provided::space;
 use weft_llvm::{Builder, Function, Module, Op, Place, Value};
 
-pub fn finish(job: &Job<'_>, module: &Module, driver: Function) -> Result<Vec<u8>, String> {
+pub fn finish(job: &Job<'_>, module: &Module, driver: Function) -> Result<(), String> {
     job.machine.run(module, crate::inline::INLINE);
     driver.instructions().into_iter().for_each(unlock_local_atomic);
     job.machine.run_on(driver, passes::DRIVER);
@@ -16,9 +16,7 @@ pub fn finish(job: &Job<'_>, module: &Module, driver: Function) -> Result<Vec<u8
         function.add_text_attribute("prefer-vector-width", &(32 * job.simd.lanes).to_string());
         function.add_text_attribute("min-legal-vector-width", "512");
     }
-    job.checkpoint(module, "final")?;
-    let object = job.machine.emit(module)?;
-    weft_llvm::link_shared(&object).map_err(|error| format!("error: cannot link: {error}\n"))
+    job.checkpoint(module, "final")
 }
 
 /// One thread runs a whole group, so nothing can come between the read and the write.

@@ -12,7 +12,7 @@ const PROGRAM: &str = "/<weft>/<source>";
 
 /// `-O2` with no passes gives IR that is fit to be optimised later. Kernels in the wild pun types
 /// and pass variables that are not set, so nothing may be concluded from either.
-const FIXED: &str = "-triple spir64-unknown-unknown -x cl -O2 -disable-llvm-passes \
+const FIXED: &str = "-triple spir64-unknown-unknown -O2 -disable-llvm-passes \
     -disable-llvm-verifier -discard-value-names -relaxed-aliasing -no-enable-noundef-analysis \
     -ffp-contract=on -fno-builtin -cl-kernel-arg-info -finclude-default-header \
     -fdeclare-opencl-builtins -nostdsysteminc -nobuiltininc -internal-isystem /<weft>/<system> \
@@ -74,10 +74,13 @@ fn arguments(options: &CompileOptions, more: &[&str]) -> Vec<Vec<u8>> {
         Standard::V1_2 => "1.2",
         Standard::V2_0 => "2.0",
         Standard::V3_0 => "3.0",
+        Standard::Cpp1_0 => "C++1.0",
+        Standard::Cpp2021 => "C++2021",
     };
     let enabled: Vec<&str> = language::names().collect();
     let mut ours: Vec<String> =
         FIXED.split_whitespace().chain(more.iter().copied()).map(String::from).collect();
+    ours.push(if options.standard.is_cpp() { "-xclcpp" } else { "-xcl" }.into());
     ours.push(format!("-cl-std=CL{standard}"));
     ours.push(format!("-cl-ext=-all,+__cl_clang_variadic_functions,+{}", enabled.join(",+")));
     // Clang leaves out those that it does not know, and most before OpenCL C 2.0.

@@ -3,6 +3,7 @@
 mod clang;
 mod describe;
 mod files;
+mod import;
 mod spirv;
 mod variables;
 
@@ -10,9 +11,10 @@ use crate::calls;
 use std::time::SystemTime;
 use weft_kernel::calls::Registered;
 use weft_kernel::protocol::{Bitcode, Built, Goal, Reply, Source};
-use weft_llvm::Module;
+use weft_llvm::{Function, Module};
 
 pub use describe::{kernel_info, kernels};
+pub use import::import;
 pub use spirv::read_spirv;
 
 pub fn compile(source: &Source, goal: Goal, directory: Option<&[u8]>) -> Result<Reply, String> {
@@ -46,6 +48,11 @@ pub fn bind(program: &Bitcode, functions: &[Registered]) -> Result<Reply, String
     kernels(&module).into_iter().try_for_each(calls::check_bound)?;
     let program = finish(&module, Goal::Executable, String::new())?;
     Ok(Reply::Built { program, files: Some(Vec::new()) })
+}
+
+/// One kernel of an executable and what it uses. No other function's body is read.
+pub fn open_kernel(program: &Bitcode, index: u32) -> Result<(Module, Function), String> {
+    Module::extract(&program.0, |whole| kernels(whole).get(index as usize).copied())
 }
 
 fn finish(module: &Module, goal: Goal, log: String) -> Result<Built, String> {

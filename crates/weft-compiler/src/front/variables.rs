@@ -20,7 +20,7 @@ const LIST: &str = "weft-variables";
 /// The fewest zero bytes that are worth leaving out of a copy.
 const MIN_GAP: u64 = 4096;
 
-/// The program's variables, if `kernel` is its initialiser.
+/// The program's variables, if `kernel` is its initialiser, or the one that it gives the host.
 pub fn listed_by(kernel: Function) -> Vec<Variable> {
     let variable = |line: &str| {
         let ((offset, size), name) =
@@ -50,6 +50,13 @@ pub fn move_to_buffer(module: &Module) {
     };
     initialiser
         .add_text_attribute(LIST, &variables.iter().zip(&offsets).map(line).collect::<String>());
+    for place in variables.iter().zip(&offsets) {
+        let users = place.0.users().into_iter().filter(|user| user.is_instruction());
+        let accessors = users.map(|user| user.block().function());
+        for accessor in accessors.filter(|user| user.name().starts_with(weft_spirv::ACCESSOR)) {
+            accessor.add_text_attribute(LIST, &line(place));
+        }
+    }
     let buffers = pass_buffer(module, users(&variables, initialiser), bytes);
     for (&variable, offset) in variables.iter().zip(offsets) {
         let mut addresses = FxHashMap::default();

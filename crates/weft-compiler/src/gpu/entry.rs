@@ -36,7 +36,7 @@ pub fn emit(job: &Job<'_>, item: &Item, reserved_bytes: u32) -> String {
                 pixels.push(b.load(Type::pointer(space::GLOBAL), field, 8));
                 given
             }
-            ParamKind::Sampler => Value::zero(wanted.ty()),
+            ParamKind::Sampler => b.bits_as(b.resize(given, 64, false), wanted.ty()),
             _ => given,
         });
     }

@@ -19,7 +19,7 @@ pub struct Item {
 
 impl Item {
     /// Builds the function, as a call of `kernel`.
-    pub fn around(job: &Job<'_>, kernel: Function) -> Result<Self, String> {
+    pub fn around(job: &Job<'_>, kernel: Function) -> Self {
         let mut types: Vec<Type> = kernel.params().into_iter().map(Value::ty).collect();
         let arguments = types.len();
         let images = job.info.params.iter().filter(|p| matches!(p.kind, ParamKind::Image(..)));
@@ -35,10 +35,10 @@ impl Item {
         let params = item.function.params();
         let (given, pixels) = params.split_at(arguments);
         let known = (&*job.variant.formats, &*job.variant.samplers);
-        let arguments = image::bind(&b, &job.info.params, given, pixels.iter().copied(), known)?;
+        let arguments = image::bind(&b, &job.info.params, given, pixels.iter().copied(), known);
         emit::when(&b, item.is_in_range(job, &b), || _ = b.call(kernel, &arguments));
         b.ret();
-        Ok(item)
+        item
     }
 
     /// Gives the parameters what is known of them.

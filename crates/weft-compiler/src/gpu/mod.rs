@@ -66,16 +66,20 @@ struct Job<'a> {
 }
 
 pub fn generate(program: &Bitcode, variant: &GpuVariant) -> Result<Reply, String> {
-    let module = Module::parse(&program.0)?;
-    let kernel = front::kernels(&module).get(variant.kernel as usize).copied();
-    let kernel = kernel.ok_or("error: the program has no such kernel\n")?;
+    let (module, code) = build(program, variant)?;
+    Ok(Reply::Gpu { code, ptx: assembly(&module, variant)? })
+}
+
+/// The IR of one variant, ready for the back end.
+pub fn build(program: &Bitcode, variant: &GpuVariant) -> Result<(Module, GpuCode), String> {
+    let (module, kernel) = front::open_kernel(program, variant.kernel)?;
     let job = Job { info: front::kernel_info(kernel)?, variant, machine: machine(variant)? };
 
     library::isolate(&job.machine, &module, kernel);
     overrides::prefer_hardware(&module);
     calls::prepare(&module);
     let kernel = library::link(&job.machine, &module, &SPACES)?;
-    let mut item = Item::around(&job, kernel)?;
+    let mut item = Item::around(&job, kernel);
     inline::flatten(&job.machine, &module, item.function);
     let reserved_bytes = lower::provided_calls(&job, &item);
     job.machine.run(&module, SURVEY);
@@ -97,8 +101,12 @@ pub fn generate(program: &Bitcode, variant: &GpuVariant) -> Result<Reply, String
     module.functions().into_iter().for_each(atomics::lower);
     module.functions().into_iter().for_each(approximate::hide_constants);
     job.checkpoint(&module, "final")?;
-    let ptx = stores::mend(&job.machine.emit_assembly(&module)?);
-    Ok(Reply::Gpu { code: GpuCode { symbol, reserved_bytes }, ptx })
+    Ok((module, GpuCode { symbol, reserved_bytes }))
+}
+
+/// The PTX of one or more variants for the architecture of `variant`.
+pub fn assembly(module: &Module, variant: &GpuVariant) -> Result<Vec<u8>, String> {
+    Ok(stores::mend(&machine(variant)?.emit_assembly(module)?))
 }
 
 fn indexes_private_array(instruction: Value) -> bool {

@@ -3,14 +3,16 @@
 use super::prelude::*;
 use crate::ffi::{NameVersion, version};
 use weft_device::DeviceInfo;
+use weft_runtime::Direction::{Read, Write};
 
 pub const IL_EXTENSION: &str = "cl_khr_il_program";
 
-/// Extensions that only say which of SPIR-V's a device takes.
-const SPIRV_EXTENSIONS: [&str; 3] = [
+/// The extensions that concern only SPIR-V programs.
+const SPIRV_EXTENSIONS: [&str; 4] = [
+    "cl_intel_global_variable_access",
+    "cl_khr_expect_assume",
     "cl_khr_spirv_linkonce_odr",
     "cl_khr_spirv_no_integer_wrap_decoration",
-    "cl_khr_spirv_extended_debug_info",
 ];
 
 creators!(
@@ -33,6 +35,34 @@ calls!(
         value: In<u8>,
     ) -> Result {
         program.get()?.program.specialise(id, value.slice(size))
+    }
+);
+
+commands!(
+    fn clEnqueueReadGlobalVariableINTEL(
+        next: Enqueue,
+        program: Handle<Program>,
+        name: In<u8>,
+        blocking: cl_bool,
+        size: usize,
+        offset: usize,
+        to: Address,
+    ) -> Enqueued {
+        let variable = (&program.get()?.program, name.required_text()?);
+        next.blocking(blocking != 0).transfer_variable(Read, variable, (offset, size), to.host())
+    }
+
+    fn clEnqueueWriteGlobalVariableINTEL(
+        next: Enqueue,
+        program: Handle<Program>,
+        name: In<u8>,
+        blocking: cl_bool,
+        size: usize,
+        offset: usize,
+        from: Address,
+    ) -> Enqueued {
+        let variable = (&program.get()?.program, name.required_text()?);
+        next.blocking(blocking != 0).transfer_variable(Write, variable, (offset, size), from.host())
     }
 );
 

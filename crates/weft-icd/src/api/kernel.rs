@@ -28,7 +28,7 @@ calls!(
     ) -> Result {
         let program = program.get()?;
         program.program.build_if_binary(driver::builder());
-        let kernels = program.program.kernels()?;
+        let kernels = program.program.listed_kernels()?;
         count.set(kernels.len() as u32);
         if !out.is_null() {
             ensure(kernels.len() <= room as usize, CL_INVALID_VALUE, "there are more kernels")?;

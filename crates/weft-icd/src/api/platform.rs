@@ -80,6 +80,8 @@ pub(crate) extern "C" fn clGetExtensionFunctionAddress(name: In<u8>) -> *const (
         name if name.windows(4).any(|part| part == b"Host") && name.ends_with(b"WEFT") => {
             super::host_call::host_call_function(name)
         }
+        b"clEnqueueReadGlobalVariableINTEL" => super::clEnqueueReadGlobalVariableINTEL as _,
+        b"clEnqueueWriteGlobalVariableINTEL" => super::clEnqueueWriteGlobalVariableINTEL as _,
         name if name.ends_with(b"INTEL") => super::usm::usm_function(name),
         name => command_buffer::function(name),
     }

@@ -172,9 +172,9 @@ queries!(
             CL_PROGRAM_BINARIES => {
                 reply.through_pointers(&builds.map(runtime::Build::binary).collect::<Vec<_>>())
             }
-            CL_PROGRAM_NUM_KERNELS => reply.value(program.kernels()?.len()),
+            CL_PROGRAM_NUM_KERNELS => reply.value(program.listed_kernels()?.len()),
             CL_PROGRAM_KERNEL_NAMES => {
-                let kernels = program.kernels()?;
+                let kernels = program.listed_kernels()?;
                 let names: Vec<_> = kernels.iter().map(|kernel| &*kernel.info().name).collect();
                 reply.text(names.join(";"))
             }

@@ -5,6 +5,7 @@ mod image;
 mod map;
 mod rect;
 mod svm;
+mod variable;
 
 pub use map::ImageMap;
 pub use rect::Rect;

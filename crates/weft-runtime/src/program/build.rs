@@ -117,11 +117,18 @@ impl Build {
     /// Opens what [`Build::binary`] gave.
     pub fn from_binary(context: Arc<Context>, device: usize, bytes: &[u8]) -> Result<Self> {
         ensure(!bytes.is_empty(), CL_INVALID_VALUE, "the binary is empty")?;
-        let (kind, module) = Module::decode(bytes).map_err(|why| {
+        let (kind, mut module) = Module::decode(bytes).map_err(|why| {
             context.tell(&why.to_string());
             Error::new(CL_INVALID_BINARY, "the binary cannot be loaded")
         })?;
-        let usable = context.devices()[device].info().foreign.is_none() || !module.units.is_empty();
+        let info = context.devices()[device].info();
+        let suits = |unit: &Unit| info.takes_spirv() || !weft_spirv::is_spirv(&unit.text);
+        if !module.units.iter().all(suits)
+            || weft_build::bundle::is_bundle(bytes) && info.foreign.is_none()
+        {
+            module.units.clear();
+        }
+        let usable = info.foreign.is_none() || !module.units.is_empty();
         ensure(usable, CL_INVALID_BINARY, "the binary was made for one of Weft's own devices")?;
         let product = Product { kind, module: module.clone(), variable_bytes: 0, loaded: None };
         Ok(Self::new(context, device, Origin::Binary(module), Some(product)))

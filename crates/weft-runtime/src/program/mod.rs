@@ -206,6 +206,13 @@ impl Program {
         Ok(names.filter_map(|name| self.kernel(name).ok()).collect())
     }
 
+    /// The same, without those that only give the host access to a variable.
+    pub fn listed_kernels(&self) -> Result<Vec<Kernel>> {
+        let mut kernels = self.kernels()?;
+        kernels.retain(|kernel| !kernel.info().name.starts_with(weft_spirv::ACCESSOR));
+        Ok(kernels)
+    }
+
     /// A kernel object for the kernel `name`.
     pub fn kernel(&self, name: &[u8]) -> Result<Kernel> {
         let executables = self.executables()?;

@@ -11,6 +11,7 @@
 //! | 32 | the BLAKE3 hash of that |
 
 use weft_build::binary::{self, InvalidBinary, Kind};
+use weft_build::bundle::{self, Bundle};
 use weft_device::Unit;
 use weft_kernel::protocol::Bitcode;
 
@@ -35,7 +36,17 @@ impl Module {
         [MAGIC, &VERSION.to_le_bytes(), &body, blake3::hash(&body).as_bytes()].concat()
     }
 
+    /// Another driver's device takes a bundle's SPIR-V, if there is any.
+    fn of(Bundle { portable, images }: Bundle) -> Self {
+        let spirv = images.into_iter().find(|image| weft_spirv::is_spirv(&image.code));
+        let unit = spirv.map(|image| Unit { text: image.code, options: String::new() });
+        Self { bitcode: Bitcode(portable), units: unit.into_iter().collect() }
+    }
+
     pub(super) fn decode(bytes: &[u8]) -> Result<(Kind, Self), InvalidBinary> {
+        if bundle::is_bundle(bytes) {
+            return Ok((Kind::Executable, Self::of(Bundle::decode(bytes)?)));
+        }
         let Some(rest) = bytes.strip_prefix(MAGIC) else {
             let (kind, bitcode) = binary::decode(bytes)?;
             return Ok((kind, Self { bitcode, units: Vec::new() }));

@@ -23,6 +23,8 @@ pub(super) fn unit(source: &Source) -> Result<Unit, Failure> {
         Standard::V2_0 | Standard::V3_0 => "-cl-std=CL3.0",
         Standard::V1_0 | Standard::V1_1 => "-cl-std=CL1.1",
         Standard::V1_2 => "",
+        Standard::Cpp1_0 => "-cl-std=CLC++",
+        Standard::Cpp2021 => "-cl-std=CLC++2021",
     }
     .to_owned();
     for argument in &source.options.arguments {

@@ -149,7 +149,7 @@ impl Body<'_> {
         }
     }
 
-    fn combine(&mut self, op: &str, values: &[Value]) -> Result<Value> {
+    pub(super) fn combine(&mut self, op: &str, values: &[Value]) -> Result<Value> {
         values[1..].iter().try_fold(values[0].clone(), |sum, next| self.binary(op, &sum, next))
     }
 

@@ -57,9 +57,10 @@ impl Body<'_> {
 
     /// The type that OpenCL C has for a texel of the type `ty`, whether that is signed, and how
     /// the names of its functions end. The image's own format says how integers are extended.
-    fn texel(&self, ty: &Type, operands: usize) -> (Type, bool, &'static str) {
+    fn texel(&self, image: Image, ty: &Type, operands: usize) -> (Type, bool, &'static str) {
         let mask = self.at.words.get(operands).copied().unwrap_or(0);
         match ty.is_float() {
+            true if image.is_depth => (Type::float(32), true, "f"),
             true => (Type::float(32).vector(4), true, "f"),
             false if mask & ImageOperands::ZERO_EXTEND.bits() != 0 => {
                 (Type::int(32).vector(4), false, "ui")
@@ -75,28 +76,30 @@ impl Body<'_> {
         }
     }
 
+    /// A texel with the number of components of `like`.
+    fn with_length(&mut self, texel: Value, like: &Type) -> Result<Value> {
+        match (texel.ty.lanes(), like.lanes()) {
+            (Some(_), Some(length)) => self.pad(texel, length),
+            (Some(_), None) => self.member(&texel, 0),
+            (None, _) => self.spread(texel, like),
+        }
+    }
+
     fn read(&mut self, image: Value, sampler: Option<Value>) -> Result<Value> {
-        let (ty, at) = (self.result_type()?, self.coordinate(3, shape(&image)?)?);
-        let (texel, signed, suffix) = self.texel(ty, 4);
+        let (ty, shape) = (self.result_type()?, shape(&image)?);
+        let (at, (texel, signed, suffix)) = (self.coordinate(3, shape)?, self.texel(shape, ty, 4));
         let handles = [image].into_iter().chain(sampler).map(Value::signed);
         let arguments: Vec<_> = handles.chain([at]).collect();
         let colour = self.built_in(&format!("read_image{suffix}"), &texel, &arguments)?;
         let colour = self.with_width(colour, ty, signed)?;
-        match ty.lanes() {
-            Some(length) => self.pad(colour, length),
-            None => self.member(&colour, 0),
-        }
+        self.with_length(colour, ty)
     }
 
     fn write(&mut self) -> Result<Value> {
-        let (image, mut colour) = (self.operand(0)?, self.operand(2)?);
+        let (image, colour) = (self.operand(0)?, self.operand(2)?);
         let at = self.coordinate(1, shape(&image)?)?;
-        let (texel, signed, suffix) = self.texel(&colour.ty, 3);
-        colour = if colour.ty.lanes().is_some() {
-            self.pad(colour, 4)
-        } else {
-            self.spread(colour, &texel)
-        }?;
+        let (texel, signed, suffix) = self.texel(shape(&image)?, &colour.ty, 3);
+        let colour = self.with_length(colour, &texel)?;
         let colour = self.with_width(colour, &texel, signed)?.with_sign(signed);
         self.built_in(&format!("write_image{suffix}"), &Type::void(), &[image.signed(), at, colour])
     }

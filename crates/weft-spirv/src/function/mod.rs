@@ -6,6 +6,7 @@ mod built_in;
 mod composite;
 mod control;
 mod convert;
+mod dot;
 mod emit;
 mod group;
 mod image;
@@ -111,6 +112,7 @@ impl<'a> Body<'a> {
             Self::atomic,
             Self::group,
             Self::image,
+            Self::integer_dot,
         ];
         for family in families {
             match family(self, op)? {
@@ -127,6 +129,11 @@ impl<'a> Body<'a> {
         Ok(Step::Value(match op {
             ExtInst => return self.extended(),
             FunctionCall => self.function_call()?,
+            ReadClockKHR => {
+                let name = format!("clock_read_{}", self.group_name(2)?);
+                let ticks = self.built_in(&name, &Type::int(64), &[])?;
+                self.reinterpret(ticks, self.result_type()?)?
+            }
             ExpectKHR => self.operand(2)?,
             // A marker that were dropped while its partner stayed would end a life too soon.
             LifetimeStart | LifetimeStop => return Ok(Step::Done),

@@ -1,17 +1,14 @@
 //! Types and variables.
 
 use super::{Globals, Output};
-use crate::decode::{Instruction, string};
+use crate::decode::Instruction;
 use crate::types::{Image, Kind, Space, Type};
-use crate::value::{Known, Value, list, quoted};
+use crate::value::{Known, Value, list};
 use crate::{Id, Result};
 use spirv::{Decoration, Op};
 
 /// The most components in a vector.
 const MAX_LANES: u32 = 1024;
-
-/// The number that DPC++ gives `HostAccessINTEL` under `SPV_INTEL_global_variable_decorations`.
-const OLD_HOST_ACCESS: u32 = 6147;
 
 impl Globals<'_> {
     pub(super) fn declare_type(
@@ -110,27 +107,16 @@ impl Globals<'_> {
             }
             (None, _) => Value::zero(ty)?.to_string(),
         };
-        let constant = space == Space::Constant || self.marks.has(id, Decoration::Constant);
+        let is_open = space == Space::Global && self.accessor(id, &symbol, output)?;
+        let constant =
+            space == Space::Constant || !is_open && self.marks.has(id, Decoration::Constant);
         let kind = if constant && space != Space::Local { "constant" } else { "global" };
         let (space, align) = (space as u32, self.marks.align(id));
-        let host_name = match self.host_name(id)? {
-            Some(name) => format!(", !weft.host_name {}", output.node(&format!("!{name}"))?),
-            None => String::new(),
-        };
         output.line(format_args!(
-            "{symbol} = {linkage} addrspace({space}) {kind} {content}{align}{host_name} ; {at}"
+            "{symbol} = {linkage} addrspace({space}) {kind} {content}{align} ; {at}"
         ))?;
         self.values.insert(id, Value::new(&pointer, symbol));
         Ok(())
-    }
-
-    /// The name by which the host may read and write a variable.
-    fn host_name(&self, id: Id) -> Result<Option<String>> {
-        let words = self.marks.get(id, Decoration::HostAccessINTEL);
-        match words.or(self.marks.get_numbered(id, OLD_HOST_ACCESS)) {
-            Some([_, name @ ..]) => Ok(Some(quoted(&string(name)?.0))),
-            _ => Ok(None),
-        }
     }
 }
 
@@ -140,22 +126,25 @@ fn array(element: Type, length: u64) -> Result<Type> {
 }
 
 fn image(operands: &[u32]) -> Result<Type> {
-    let &[_, dimension, 0 | 2, layered @ (0 | 1), 0, _, _, ref access @ ..] = operands else {
-        refuse!("depth and multi-sample images are not supported")
+    let &[_, dimension, depth, layered, 0, _, _, ref access @ ..] = operands else {
+        refuse!("multi-sample images are not supported")
     };
-    let (shape, axes) = match (dimension, layered) {
-        (0, 0) => ("image1d", 1),
-        (0, 1) => ("image1d_array", 1),
-        (1, 0) => ("image2d", 2),
-        (1, 1) => ("image2d_array", 2),
-        (2, 0) => ("image3d", 3),
-        (5, 0) => ("image1d_buffer", 1),
+    let is_depth = depth == 1;
+    let (shape, axes) = match (dimension, layered, is_depth) {
+        (0, 0, false) => ("image1d", 1),
+        (0, 1, false) => ("image1d_array", 1),
+        (1, 0, false) => ("image2d", 2),
+        (1, 0, true) => ("image2d_depth", 2),
+        (1, 1, false) => ("image2d_array", 2),
+        (1, 1, true) => ("image2d_array_depth", 2),
+        (2, 0, false) => ("image3d", 3),
+        (5, 0, false) => ("image1d_buffer", 1),
         _ => refuse!("OpenCL has no image of this shape"),
     };
     let access @ 0..=2 = access.first().map_or(0, |&access| access as usize) else {
         refuse!("the access qualifier is unknown")
     };
-    let text =
-        format!("target(\"spirv.Image\", void, {dimension}, 0, {layered}, 0, 0, 0, {access})");
-    Ok(Type::simple(Kind::Image(Image { shape, axes, layered: layered == 1, access }), text))
+    let form = format!("{dimension}, {}, {layered}, 0, 0, 0, {access}", u32::from(is_depth));
+    let image = Image { shape, axes, layered: layered == 1, is_depth, access };
+    Ok(Type::simple(Kind::Image(image), format!("target(\"spirv.Image\", void, {form})")))
 }

@@ -3,12 +3,14 @@
 mod constant;
 mod declare;
 mod fold;
+mod host;
 mod kernel;
 mod marks;
 mod output;
 
+pub use host::ACCESSOR;
 pub use marks::Marks;
-pub use output::Output;
+pub use output::{Output, PREAMBLE};
 
 use crate::decode::{Instruction, named, string};
 use crate::types::{Kind, Type};
@@ -58,9 +60,11 @@ pub const EXTENSIONS: &[&str] = &[
     "SPV_KHR_bit_instructions",
     "SPV_KHR_expect_assume",
     "SPV_KHR_float_controls",
+    "SPV_KHR_integer_dot_product",
     "SPV_KHR_linkonce_odr",
     "SPV_KHR_no_integer_wrap_decoration",
     "SPV_KHR_non_semantic_info",
+    "SPV_KHR_shader_clock",
     "SPV_KHR_subgroup_rotate",
     "SPV_KHR_uniform_group_instructions",
 ];

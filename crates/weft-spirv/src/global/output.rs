@@ -5,7 +5,8 @@ use rustc_hash::FxHashSet;
 use std::collections::VecDeque;
 use std::fmt::{self, Write};
 
-const PREAMBLE: &str = "\
+/// The data layout and the triple of the portable IR.
+pub const PREAMBLE: &str = "\
 target datalayout = \"e-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-\
 v1024:1024-G1\"
 target triple = \"spir64-unknown-unknown\"

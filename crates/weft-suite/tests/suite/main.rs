@@ -3,6 +3,7 @@
 mod bad_input;
 mod client;
 mod command;
+mod compile;
 mod cpu_device;
 mod devices;
 mod differential;

@@ -6,5 +6,6 @@ mod builtins;
 mod calls;
 mod kernels;
 mod language;
+mod spirv;
 mod uneven_groups;
 mod variables;
