@@ -10,6 +10,49 @@
 extern "C" {
 #endif
 
+/* cl_weft_fusion: kernels run as one on the application's word. See docs/fusion.md. */
+
+#define cl_weft_fusion 1
+
+/* A list of names, each followed by its value, that ends with 0. */
+typedef cl_ulong cl_fusion_properties_weft;
+#define CL_FUSION_BARRIER_WEFT 0x7F00         /* the barrier between kernels; both fences if absent */
+#define CL_FUSION_PROMOTE_PRIVATE_WEFT 0x7F01 /* a cl_mem; may be repeated */
+#define CL_FUSION_PROMOTE_LOCAL_WEFT 0x7F02   /* a cl_mem; may be repeated */
+
+#define CL_FUSION_BARRIER_NONE_WEFT 0
+#define CL_FUSION_BARRIER_LOCAL_WEFT 1
+#define CL_FUSION_BARRIER_GLOBAL_WEFT 2
+#define CL_FUSION_BARRIER_BOTH_WEFT 3
+
+/* What clGetFusionInfoWEFT says of a queue's last fusion. */
+typedef cl_uint cl_fusion_info_weft;
+#define CL_FUSION_STARTED_WEFT 0x7F10   /* cl_bool: it is yet to be completed or cancelled */
+#define CL_FUSION_FUSED_WEFT 0x7F11     /* cl_bool: its kernels were queued as one */
+#define CL_FUSION_LOG_WEFT 0x7F12       /* char[]: why not, or why a buffer was not promoted */
+#define CL_FUSION_ARG_USAGE_WEFT 0x7F13 /* cl_uchar[]: a mask for each argument of each kernel */
+
+#define CL_FUSION_ARG_USED_WEFT (1 << 0)
+#define CL_FUSION_ARG_PRIVATE_WEFT (1 << 4)
+#define CL_FUSION_ARG_LOCAL_WEFT (1 << 5)
+
+/* For clGetEventInfo, a cl_uint: how many commands ran as one with the event's, itself included. */
+#define CL_EVENT_FUSED_COMMANDS_WEFT 0x7F20
+
+/* Collects the kernels that are enqueued from now on. */
+typedef cl_int(CL_API_CALL *clStartFusionWEFT_fn)(cl_command_queue queue);
+
+/* Runs them as one kernel, or else one by one. `properties` and `event` may be null. */
+typedef cl_int(CL_API_CALL *clCompleteFusionWEFT_fn)(cl_command_queue queue,
+                                                     const cl_fusion_properties_weft *properties,
+                                                     cl_event *event);
+
+/* Runs them one by one. */
+typedef cl_int(CL_API_CALL *clCancelFusionWEFT_fn)(cl_command_queue queue);
+
+typedef cl_int(CL_API_CALL *clGetFusionInfoWEFT_fn)(cl_command_queue queue, cl_fusion_info_weft name,
+                                                    size_t size, void *value, size_t *size_ret);
+
 /* cl_weft_host_call: a running kernel calls the host. See docs/host-calls.md. */
 
 #define cl_weft_host_call 1

@@ -22,6 +22,7 @@ pub(crate) struct Job {
     rng: RefCell<fastrand::Rng>,
     memory: RefCell<Vec<Mem>>,
     resets: RefCell<Vec<(Mem, Mem)>>,
+    preludes: RefCell<Vec<Step>>,
     steps: RefCell<Vec<Step>>,
     checks: RefCell<Vec<Check>>,
     timer: OnceCell<Box<dyn Fn() -> f64>>,
@@ -38,6 +39,7 @@ impl Job {
             rng: RefCell::new(fastrand::Rng::with_seed(1)),
             memory: RefCell::default(),
             resets: RefCell::default(),
+            preludes: RefCell::default(),
             steps: RefCell::default(),
             checks: RefCell::default(),
             timer: OnceCell::new(),
@@ -105,6 +107,11 @@ impl Job {
         self.checks.borrow_mut().push(Box::new(check));
     }
 
+    /// Adds a step ahead of each run, which is not timed.
+    pub fn prelude(&self, step: impl Fn(&Queue) -> Result<()> + 'static) {
+        self.preludes.borrow_mut().push(Box::new(step));
+    }
+
     /// Adds a timed step.
     pub fn step(&self, step: impl Fn(&Queue) -> Result<()> + 'static) {
         self.steps.borrow_mut().push(Box::new(step));
@@ -126,6 +133,7 @@ impl Job {
     /// Runs the steps once, and gives the seconds from the first enqueue to the end of `clFinish`.
     pub fn run(&self) -> Result<f64> {
         self.resets.borrow().iter().try_for_each(|(from, to)| self.queue.copy(from, to))?;
+        self.preludes.borrow().iter().try_for_each(|step| step(&self.queue))?;
         self.queue.finish()?;
         let start = Instant::now();
         self.steps.borrow().iter().try_for_each(|step| step(&self.queue))?;

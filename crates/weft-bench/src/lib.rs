@@ -10,7 +10,10 @@ mod runner;
 mod sockets;
 mod worker;
 
-pub use cases::{Benchmark, benchmarks, call_benchmarks, language_benchmarks, network_benchmarks};
+pub use cases::{
+    Benchmark, benchmarks, call_benchmarks, chain_benchmarks, language_benchmarks,
+    network_benchmarks,
+};
 pub use report::{Outcome, Report, Row};
 pub use runner::Session;
 pub use sockets::delayed;

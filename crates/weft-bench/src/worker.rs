@@ -1,6 +1,8 @@
 //! The process that holds one device, and the messages that it exchanges with the runner.
 
-use crate::cases::{benchmarks, call_benchmarks, language_benchmarks, network_benchmarks};
+use crate::cases::{
+    benchmarks, call_benchmarks, chain_benchmarks, language_benchmarks, network_benchmarks,
+};
 use crate::job::Job;
 use crate::sockets::Bare;
 use serde::{Deserialize, Serialize};
@@ -118,7 +120,8 @@ impl Worker {
         let mut all = benchmarks()
             .chain(network_benchmarks())
             .chain(language_benchmarks())
-            .chain(call_benchmarks());
+            .chain(call_benchmarks())
+            .chain(chain_benchmarks());
         let benchmark = all.find(|known| known.name == name).ok_or("no such benchmark")?;
         // A first line such as `// -cl-std=CL3.0` gives the build's options.
         let comment = benchmark.source.lines().next().and_then(|line| line.strip_prefix("// "));

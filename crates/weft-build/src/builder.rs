@@ -9,11 +9,16 @@ use std::fs;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use weft_config::{Config, Log};
+use weft_kernel::access::Summary;
 use weft_kernel::calls::Registered;
+use weft_kernel::fusion::Plan;
 use weft_kernel::gpu::{GpuCode, GpuVariant};
 use weft_kernel::offline::{Emitted, Survey, Target};
-use weft_kernel::protocol::{Bitcode, Built, FileUse, Found, Goal, Reply, Request, Source};
+use weft_kernel::protocol::{Bitcode, Built, FileUse, Found, Fused, Goal, Reply, Request, Source};
 use weft_kernel::variant::{CpuCode, Variant};
+
+/// An answer, or nothing if it is not in the cache and the compiler was not to be asked.
+type Lookup<T> = Result<Option<T>, Failure>;
 
 /// Builds programs. Any number of threads may share one.
 pub struct Builder {
@@ -143,6 +148,40 @@ impl Builder {
     ) -> Option<T> {
         let (cache, key) = self.slot(&("lesson", program.hash, topic))?;
         Some(cache.read(key)?.0)
+    }
+
+    /// The summary of a kernel, from the cache or else, if `compile` allows, from the compiler.
+    pub fn summary(&self, program: &Bitcode, kernel: u32, compile: bool) -> Lookup<Summary> {
+        let request = Request::Summarise { program: program.clone(), kernel };
+        self.look_up(&request, compile, |reply| match reply {
+            Reply::Summary(summary) => Some(*summary),
+            _ => None,
+        })
+    }
+
+    /// The fused kernel of a plan, in the same way.
+    pub fn fuse(&self, programs: Vec<Bitcode>, plan: Plan, compile: bool) -> Lookup<Fused> {
+        self.look_up(&Request::Fuse { programs, plan }, compile, |reply| match reply {
+            Reply::Fused(fused) => Some(fused),
+            _ => None,
+        })
+    }
+
+    /// For a request that depends on nothing outside itself.
+    fn look_up<T: Serialize + DeserializeOwned>(
+        &self,
+        request: &Request,
+        compile: bool,
+        unwrap: impl FnOnce(Reply) -> Option<T>,
+    ) -> Lookup<T> {
+        let slot = self.slot(&("request", request));
+        let cached = slot.and_then(|(cache, key)| cache.read(key)).map(|(answer, _)| answer);
+        if cached.is_some() || !compile {
+            return Ok(cached);
+        }
+        let answer = unwrap(self.ask(request)?).ok_or_else(wrong_answer)?;
+        slot.and_then(|(cache, key)| cache.write(key, &answer, &[]));
+        Ok(Some(answer))
     }
 
     fn build(&self, slot: Option<(&Cache, Key)>, request: &Request) -> Result<Built, Failure> {

@@ -8,7 +8,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{self, ExitCode};
 use weft_bench::{
-    Benchmark, Session, benchmarks, call_benchmarks, language_benchmarks, network_benchmarks,
+    Benchmark, Session, benchmarks, call_benchmarks, chain_benchmarks, language_benchmarks,
+    network_benchmarks,
 };
 use weft_compile::{Compiler, Image, Job, Language};
 
@@ -41,6 +42,9 @@ pub fn command() -> Command {
         switch("spirv")
             .conflicts_with("network")
             .help("Time each device again, with the kernels compiled to SPIR-V"),
+        switch("chains").conflicts_with("network").help(
+            "Time chains of kernels instead: fused, with fusion off, and through a server on loopback",
+        ),
         switch("json").help("Print JSON instead of a table"),
         switch("list").help("Print the benchmarks' names and run nothing"),
     ])
@@ -91,6 +95,7 @@ fn choose(matches: &ArgMatches) -> Result<Vec<&'static Benchmark>, String> {
         _ if matches.get_flag("calls") => call_benchmarks().collect(),
         true => network_benchmarks().collect(),
         false if matches.get_flag("language") => language_benchmarks().collect(),
+        false if matches.get_flag("chains") => chain_benchmarks().collect(),
         false => benchmarks().collect(),
     };
     if let Some(name) = names.iter().find(|&name| !all.iter().any(|b| b.name.contains(name))) {
@@ -108,11 +113,16 @@ fn open(matches: &ArgMatches) -> Result<(Session, Option<Loopback>), Box<dyn Err
         worker.arg(WORKER);
         worker
     });
-    let server = matches.get_flag("network").then(|| Loopback::join(&mut session)).transpose()?;
-    if server.is_none() {
-        session.add(&crate::driver()?)?;
+    let (network, driver) = (matches.get_flag("network"), crate::driver()?);
+    let mut server = network.then(|| Loopback::join(&mut session)).transpose()?;
+    if !network {
+        session.add(&driver)?;
     } else if !matches.get_flag("calls") {
         session.add_bare_tcp()?;
+    }
+    if matches.get_flag("chains") {
+        session.add_first(&driver, "with fusion off", &[("WEFT_FUSION", "off".into())])?;
+        server.insert(Loopback::start()?).add(&mut session, "over TCP", None)?;
     }
     let registered = Path::new(weft_cl::SYSTEM_VENDORS);
     if let Some(paths) = matches.get_many::<PathBuf>("platform") {
@@ -123,7 +133,7 @@ fn open(matches: &ArgMatches) -> Result<(Session, Option<Loopback>), Box<dyn Err
             }
             libraries.iter().try_for_each(|library| session.add(library))?;
         }
-    } else if registered.is_dir() && server.is_none() {
+    } else if registered.is_dir() && !network {
         for library in weft_cl::libraries(registered)? {
             session.add(&library).unwrap_or_else(crate::complain);
         }

@@ -4,6 +4,7 @@ mod bench;
 mod cache;
 mod compile;
 mod devices;
+mod explain;
 mod inspect;
 mod network;
 mod pair;
@@ -39,7 +40,7 @@ fn dispatch() -> Outcome {
         .arg_required_else_help(true)
         .args(settings::flags())
         .subcommands([run::command(), devices::command(), cache::command(), bench::command()])
-        .subcommands([compile::command(), pair::command()])
+        .subcommands([compile::command(), explain::command(), pair::command()])
         .subcommands([serve::command(), Command::new(serve::WORKER).hide(true)])
         .subcommand(Command::new(bench::WORKER).hide(true))
         .get_matches();
@@ -47,6 +48,7 @@ fn dispatch() -> Outcome {
     unsafe { settings::export(&matches) }?;
     match matches.subcommand().ok_or("a subcommand is needed")? {
         ("run", matches) => run::main(matches),
+        ("explain", matches) => explain::main(matches),
         ("devices", _) => devices::main(),
         ("compile", matches) => compile::main(matches),
         ("pair", matches) => pair::main(matches),

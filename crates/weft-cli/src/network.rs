@@ -10,12 +10,11 @@ use tempfile::TempDir;
 use weft_bench::{Session, delayed};
 use weft_transport::Keys;
 
-/// The server, which ends when this is dropped, and the folder of its keys.
-pub struct Loopback(Child, TempDir);
+/// The server, which ends when this is dropped, the folder of its keys, and its address.
+pub struct Loopback(Child, TempDir, String);
 
 impl Loopback {
-    /// Starts a server, and adds its first device over TCP, over TLS and with a delay.
-    pub fn join(session: &mut Session) -> Result<Self, Box<dyn Error>> {
+    pub fn start() -> Result<Self, Box<dyn Error>> {
         let folder = TempDir::new()?;
         let keys = folder.path().join("keys");
         Keys::join(&keys, &Keys::invite(&keys)?)?;
@@ -23,25 +22,41 @@ impl Loopback {
         command.args(["serve", "--listen", "127.0.0.1:0"]).env("WEFT_KEYS", &keys);
         // SAFETY: the closure makes one system call, which ends the server if this process dies.
         unsafe { command.pre_exec(|| Ok(_ = libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL))) };
-        let mut this = Self(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?, folder);
+        let mut this = Self(
+            command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?,
+            folder,
+            String::new(),
+        );
         let mut line = String::new();
         BufReader::new(this.0.stdout.as_mut().ok_or("there is no pipe")?).read_line(&mut line)?;
         let address = line.trim().strip_prefix("listening on ");
-        let address: SocketAddr = address.ok_or("`weft serve` does not start here")?.parse()?;
+        this.2 = address.ok_or("`weft serve` does not start here")?.into();
+        Ok(this)
+    }
+
+    /// Adds the server's first device, reached at `remote` or else directly.
+    pub fn add(
+        &self,
+        session: &mut Session,
+        label: &str,
+        remote: Option<String>,
+    ) -> Result<(), Box<dyn Error>> {
+        let settings = [
+            ("WEFT_DEVICES", "remote".into()),
+            ("WEFT_REMOTE", remote.unwrap_or_else(|| self.2.clone()).into()),
+            ("WEFT_KEYS", self.1.path().join("keys").into()),
+        ];
+        Ok(session.add_first(&crate::driver()?, label, &settings)?)
+    }
+
+    /// Starts a server, and adds its first device over TCP, over TLS and with a delay.
+    pub fn join(session: &mut Session) -> Result<Self, Box<dyn Error>> {
+        let this = Self::start()?;
+        let address: SocketAddr = this.2.parse()?;
         let far = delayed(address, Duration::from_millis(10))?;
-        for (label, remote) in [
-            ("over TCP", address.to_string()),
-            ("over TLS", format!("tls://{address}")),
-            ("with 10 ms of round trip", far.to_string()),
-        ] {
-            let keys = this.1.path().join("keys").into();
-            let settings = [
-                ("WEFT_DEVICES", "remote".into()),
-                ("WEFT_REMOTE", remote.into()),
-                ("WEFT_KEYS", keys),
-            ];
-            session.add_first(&crate::driver()?, label, &settings)?;
-        }
+        this.add(session, "over TCP", None)?;
+        this.add(session, "over TLS", Some(format!("tls://{address}")))?;
+        this.add(session, "with 10 ms of round trip", Some(far.to_string()))?;
         Ok(this)
     }
 }

@@ -11,6 +11,7 @@ mod checkpoint;
 mod cpu;
 mod emit;
 mod front;
+mod fuse;
 mod gpu;
 mod image;
 mod inline;
@@ -36,6 +37,8 @@ pub fn answer(request: Request) -> Reply {
         Request::Survey(program) => offline::survey(&program),
         Request::Link { inputs, goal } => front::link(&inputs, goal),
         Request::Bind { program, functions } => front::bind(&program, &functions),
+        Request::Summarise { program, kernel } => Ok(fuse::summarise(&program, kernel)),
+        Request::Fuse { programs, plan } => fuse::fuse(&programs, &plan),
         Request::Cpu { program, variant } => cpu::generate(&program, &variant),
         Request::Gpu { program, variant } => gpu::generate(&program, &variant),
     });

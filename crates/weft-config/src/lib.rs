@@ -4,11 +4,13 @@
 mod log;
 mod places;
 mod remote;
+mod report;
 mod table;
 mod values;
 
 pub use log::{Level, Log};
 pub use remote::Remote;
+pub use report::{Record, Report, Topic};
 pub use table::{InvalidSetting, SETTINGS, Setting};
 pub use values::{duration as parse_duration, size as parse_size};
 
@@ -40,6 +42,17 @@ pub enum Tuning {
     Rotate,
 }
 
+/// When commands are fused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FusionMode {
+    /// Never.
+    Off,
+    /// Once they have repeated, and where it pays.
+    Auto,
+    /// At first sight, wherever it is legal.
+    Always,
+}
+
 /// The value of every setting.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Config {
@@ -57,6 +70,10 @@ pub struct Config {
     pub vectorise: Vectorise,
     /// How a GPU lays launches over its threads.
     pub tuning: Tuning,
+    /// When commands are fused.
+    pub fusion: FusionMode,
+    /// Where to record what became of each kernel.
+    pub explain: Option<PathBuf>,
     /// The compiler's executable.
     pub compiler: PathBuf,
     /// How long the compiler may spend on one job.
@@ -109,6 +126,8 @@ impl Default for Config {
             threads: None,
             vectorise: Vectorise::Auto,
             tuning: Tuning::Auto,
+            fusion: FusionMode::Off,
+            explain: None,
             compiler: places::compiler(),
             compile_timeout: Duration::from_secs(60),
             remotes: Vec::new(),

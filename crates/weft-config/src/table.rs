@@ -1,6 +1,6 @@
 //! The one declaration of each setting.
 
-use crate::{Config, DeviceKind, Level, Log, Tuning, remote, values};
+use crate::{Config, DeviceKind, FusionMode, Level, Log, Tuning, remote, values};
 use std::ffi::OsStr;
 use std::fmt;
 use std::os::unix::ffi::OsStrExt;
@@ -38,6 +38,8 @@ const MODES: &[(&str, Vectorise)] =
 
 const TUNINGS: &[(&str, Tuning)] =
     &[("auto", Tuning::Auto), ("off", Tuning::Off), ("rotate", Tuning::Rotate)];
+const FUSION: &[(&str, FusionMode)] =
+    &[("auto", FusionMode::Auto), ("off", FusionMode::Off), ("always", FusionMode::Always)];
 
 /// Every setting.
 pub const SETTINGS: &[Setting] = &[
@@ -100,6 +102,23 @@ pub const SETTINGS: &[Setting] = &[
         help: "How a GPU lays work-items over its threads: auto (the fastest way, found by timing \
                launches), off (a thread each) or rotate (every way in turn, for tests)",
         store: |config, value| values::choice(value, TUNINGS).map(|mode| config.tuning = mode),
+    },
+    Setting {
+        variable: "WEFT_FUSION",
+        flag: "fusion",
+        value_name: "MODE",
+        default: "auto",
+        help: "When commands that follow one another run as one kernel: auto (once they repeat, \
+               where it pays), off, or always (at first sight, wherever it is legal)",
+        store: |config, value| values::choice(value, FUSION).map(|mode| config.fusion = mode),
+    },
+    Setting {
+        variable: "WEFT_EXPLAIN",
+        flag: "explain",
+        value_name: "FILE",
+        default: "none",
+        help: "A file to which a line is added for what becomes of each launch. weft explain sets it",
+        store: |config, value| values::path(value).map(|path| config.explain = Some(path)),
     },
     Setting {
         variable: "WEFT_CACHE_DIR",

@@ -13,8 +13,8 @@ use pool::Pool;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use weft_build::Builder;
-use weft_config::Config;
-use weft_device::{Device, DeviceError, DeviceInfo, Kernel, Storage, Stream};
+use weft_config::{Config, Report};
+use weft_device::{Device, DeviceError, DeviceInfo, Kernel, Launch, Storage, Stream};
 use weft_kernel::protocol::Built;
 
 /// Makes the device, which gets its machine code from `builder`. No thread starts yet.
@@ -24,7 +24,12 @@ pub fn device(config: &Config, builder: Arc<Builder>) -> Arc<dyn Device> {
     Arc::new(Cpu {
         pool: Pool::new(threads, stream::execute),
         allocator: Arc::new(Allocator::new(info.global_memory)),
-        generator: Generator { builder, vectorise: config.vectorise, log: config.log },
+        generator: Generator {
+            builder,
+            vectorise: config.vectorise,
+            log: config.log,
+            report: Report::new(config),
+        },
         info,
     })
 }
@@ -64,6 +69,14 @@ impl Device for Cpu {
 
     fn calls_host(&self) -> bool {
         true
+    }
+
+    fn interleaves(&self) -> bool {
+        true
+    }
+
+    fn interleave(&self, launches: &[&Launch]) -> Option<Launch> {
+        launch::interleave(launches)
     }
 
     fn load(&self, program: &Arc<Built>) -> Result<Vec<Arc<dyn Kernel>>, DeviceError> {

@@ -122,6 +122,18 @@ pub trait Device: Send + Sync {
         false
     }
 
+    /// Whether [`Device::interleave`] is worth asking.
+    fn interleaves(&self) -> bool {
+        false
+    }
+
+    /// One launch that takes each run of whole work-groups through all of `launches` in order.
+    /// They have one global size and uniform groups, and make no host calls. Its arguments are
+    /// all of theirs.
+    fn interleave(&self, _launches: &[&Launch]) -> Option<Launch> {
+        None
+    }
+
     /// Prepares copies, fills and launches that will run many times, as [`Command::Replay`].
     /// With nothing, each replay submits them as ordinary tasks.
     fn record(&self, _commands: &[Command]) -> Option<Arc<dyn Recording>> {

@@ -47,6 +47,10 @@ pub fn builder() -> &'static Builder {
     &BUILDER
 }
 
+pub fn enable_fusion(context: &weft_runtime::Context) {
+    context.enable_fusion(&CONFIG, &BUILDER);
+}
+
 /// Sends panic messages to the log. The library has its own copy of Rust's runtime, so this
 /// leaves a Rust application's hook alone.
 pub fn silence_panics() {

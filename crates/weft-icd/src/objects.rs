@@ -91,6 +91,12 @@ impl Context {
     }
 }
 
+impl Queue {
+    fn flush(&self) {
+        self.queue.flush();
+    }
+}
+
 impl Mem {
     pub fn parent_handle(&self) -> Handle<Self> {
         self.parent.as_ref().map(|parent| parent.handle()).unwrap_or_default()
@@ -132,7 +138,7 @@ macro_rules! kinds {
 
 kinds! {
     Context: CL_INVALID_CONTEXT, clRetainContext, clReleaseContext => Context::withdraw;
-    Queue: CL_INVALID_COMMAND_QUEUE, clRetainCommandQueue, clReleaseCommandQueue;
+    Queue: CL_INVALID_COMMAND_QUEUE, clRetainCommandQueue, clReleaseCommandQueue => Queue::flush;
     Mem: CL_INVALID_MEM_OBJECT, clRetainMemObject, clReleaseMemObject;
     Sampler: CL_INVALID_SAMPLER, clRetainSampler, clReleaseSampler;
     Program: CL_INVALID_PROGRAM, clRetainProgram, clReleaseProgram;

@@ -2,9 +2,11 @@
 //! conventions. Everything here is plain data, and nothing here links LLVM.
 
 pub mod abi;
+pub mod access;
 pub mod calls;
 pub mod formats;
 pub mod frame;
+pub mod fusion;
 pub mod gpu;
 pub mod image;
 pub mod language;

@@ -4,7 +4,9 @@
 //! frame on standard output. It exits when its input ends. Both ends come from one build, so
 //! these layouts are free to change; nothing here is a stored format.
 
+use crate::access::Summary;
 use crate::calls::Registered;
+use crate::fusion::{ParamId, Plan};
 use crate::gpu::{GpuCode, GpuVariant};
 use crate::offline::{Emitted, Survey, Target};
 use crate::options::CompileOptions;
@@ -98,6 +100,20 @@ pub enum Request {
         /// The registered functions, in their order.
         functions: Vec<Registered>,
     },
+    /// Reads what a kernel accesses. The answer is [`Reply::Summary`].
+    Summarise {
+        /// An executable's IR.
+        program: Bitcode,
+        /// The kernel's index among its kernels.
+        kernel: u32,
+    },
+    /// Makes one kernel of several. The answer is [`Reply::Fused`] or [`Reply::Failed`].
+    Fuse {
+        /// The executables that the stages come from.
+        programs: Vec<Bitcode>,
+        /// What to make of them.
+        plan: Plan,
+    },
     /// Generates code for this machine's CPU. The answer is [`Reply::Cpu`] or [`Reply::Failed`].
     Cpu {
         /// An executable's IR.
@@ -125,6 +141,10 @@ pub enum Reply {
         /// it depends on the clock.
         files: Option<Vec<FileUse>>,
     },
+    /// What a kernel accesses.
+    Summary(Box<Summary>),
+    /// A fused kernel.
+    Fused(Fused),
     /// Machine code for one kernel.
     Cpu {
         /// How to call it.
@@ -158,6 +178,15 @@ pub struct Built {
     pub kernels: Vec<KernelInfo>,
     /// The warnings.
     pub log: String,
+}
+
+/// An executable whose one kernel follows a [`Plan`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fused {
+    /// The executable.
+    pub program: Built,
+    /// Those of the plan's parameters that the kernel takes, in order.
+    pub kept: Vec<ParamId>,
 }
 
 /// A path that the preprocessor looked at. A cached result holds while each looks the same.

@@ -84,4 +84,6 @@ pub struct CpuCode {
     pub width: u32,
     /// Why the code is scalar, if it is.
     pub declined: Option<String>,
+    /// The source line that the reason is about, or else the kernel's, or 0.
+    pub line: u32,
 }

@@ -195,6 +195,13 @@ impl Block {
         Value(ffi!(LLVMGetBasicBlockTerminator(self.0)))
     }
 
+    /// Makes the terminator go to `new` where it went to `old`, which must have no `phi`.
+    pub fn retarget(self, old: Self, new: Self) {
+        for (index, _) in (0..).zip(self.successors()).filter(|(_, each)| *each == old) {
+            ffi!(LLVMSetSuccessor(self.terminator().0, index, new.0));
+        }
+    }
+
     /// The targets of the terminator. A two-way branch lists its true side first.
     pub fn successors(self) -> Vec<Self> {
         let end = self.terminator().0;

@@ -17,6 +17,7 @@ macro_rules! ffi {
     };
 }
 
+mod annotation;
 mod builder;
 pub mod clang;
 mod context;

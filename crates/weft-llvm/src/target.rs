@@ -111,6 +111,22 @@ impl Machine {
     }
 }
 
+impl Module {
+    /// Runs a pipeline of module passes that knows of no target.
+    pub fn run(&self, pipeline: &str) {
+        let text = c_string(pipeline);
+        with_options(|options| ffi!(LLVMRunPasses(self.0, text.as_ptr(), null_mut(), options)));
+    }
+}
+
+impl Function {
+    /// Runs a pipeline of function passes that knows of no target.
+    pub fn run(self, pipeline: &str) {
+        let text = c_string(pipeline);
+        with_options(|o| ffi!(LLVMRunPassesOnFunction(self.0.0, text.as_ptr(), null_mut(), o)));
+    }
+}
+
 fn with_options(run: impl FnOnce(LLVMPassBuilderOptionsRef) -> LLVMErrorRef) {
     let options = ffi!(LLVMCreatePassBuilderOptions());
     let error = run(options);

@@ -2,9 +2,11 @@
 
 use crate::callbacks::Destructors;
 use crate::calls::Calls;
+use crate::fusion::Fuser;
 use crate::shared::SharedMemory;
 use crate::{Error, Result, ensure, lock};
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex, OnceLock};
 use weft_config::Log;
 use weft_device::{Device, DeviceError, Stream};
 use weft_khronos::*;
@@ -22,6 +24,10 @@ pub struct Context {
     notify: Option<Notify>,
     pub(crate) shared: SharedMemory,
     pub(crate) calls: Calls,
+    /// What each device has learnt about fusing, once that is allowed.
+    pub(crate) fusers: OnceLock<Vec<Arc<Fuser>>>,
+    /// The bytes that buffers have been made with.
+    pub(crate) filled: AtomicU64,
     destructors: Destructors,
 }
 
@@ -39,12 +45,23 @@ impl Context {
 
     /// Makes a context of one or more different devices.
     pub fn with_devices(all: Vec<Arc<dyn Device>>, log: Log, notify: Option<Notify>) -> Arc<Self> {
-        let (shared, destructors, planning) = Default::default();
+        let (shared, destructors, fusers, filled, planning) = Default::default();
         let movers = Mutex::new(vec![None; all.len()]);
         let home = all.iter().position(|device| device.info().host_memory);
         let calls = Calls::new(all.len());
         let devices = Arc::new(Devices { all, home });
-        Arc::new(Self { devices, movers, planning, log, notify, shared, calls, destructors })
+        Arc::new(Self {
+            devices,
+            movers,
+            planning,
+            log,
+            notify,
+            shared,
+            calls,
+            fusers,
+            filled,
+            destructors,
+        })
     }
 
     /// The context's first device.

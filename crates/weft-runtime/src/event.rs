@@ -1,12 +1,13 @@
 //! Events: the status of a command, and those who watch it.
 
 use crate::callbacks::CallbackThread;
+use crate::fusion::{Cause, Ride};
 use crate::hold::{self, Held};
 use crate::queue::Line;
 use crate::{Context, Error, Memory, Result, ensure, fail, lock, now};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64};
-use std::sync::{Arc, Condvar, Mutex};
+use std::sync::{Arc, Condvar, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 use weft_device::{DeviceError, Outcome, Progress, Ticket};
 use weft_khronos::*;
@@ -27,6 +28,12 @@ pub struct Event {
     ended: Condvar,
     /// The memory objects whose destructors must wait for the command.
     uses: Mutex<Vec<Arc<Memory>>>,
+    /// Whether `times` are for fusion alone.
+    unprofiled: bool,
+    /// Whether its queue's window has the command.
+    pub(crate) noted: AtomicBool,
+    /// The commands that it runs as one with.
+    pub(crate) ride: OnceLock<Ride>,
 }
 
 enum Owner {
@@ -48,9 +55,21 @@ enum Action {
 
 impl Event {
     fn new(owner: Owner, command_type: cl_command_type, status: cl_int) -> Self {
-        let (watched, watchers, ended, uses) = Default::default();
+        let (watched, watchers, ended, uses, noted, ride) = Default::default();
         let status = AtomicI32::new(status);
-        Self { owner, command_type, status, times: None, watched, watchers, ended, uses }
+        Self {
+            owner,
+            command_type,
+            status,
+            times: None,
+            watched,
+            watchers,
+            ended,
+            uses,
+            unprofiled: false,
+            noted,
+            ride,
+        }
     }
 
     pub(crate) fn queued(
@@ -62,6 +81,46 @@ impl Event {
         let times = profiled.then(|| [now(), 0, 0, 0].map(AtomicU64::new));
         let event = Self::new(Owner::Queue(line), command_type, CL_QUEUED);
         Arc::new(Self { times, uses: Mutex::new(uses), ..event })
+    }
+
+    /// An event whose times are kept, but not shown to the application.
+    pub(crate) fn timed(
+        line: Arc<Line>,
+        command_type: cl_command_type,
+        uses: Vec<Arc<Memory>>,
+    ) -> Arc<Self> {
+        let (times, uses) = (Some(Default::default()), Mutex::new(uses));
+        let event = Self::new(Owner::Queue(line), command_type, CL_QUEUED);
+        Arc::new(Self { times, uses, unprofiled: true, ..event })
+    }
+
+    pub(crate) fn with_uses<T>(&self, read: impl FnOnce(&[Arc<Memory>]) -> T) -> T {
+        read(&lock(&self.uses))
+    }
+
+    /// Lets go of the command's memory objects.
+    pub(crate) fn let_go(&self) {
+        let uses = std::mem::take(&mut *lock(&self.uses));
+        drop(uses);
+    }
+
+    /// The nanoseconds that a complete command took, if it was timed.
+    pub(crate) fn duration(&self) -> Option<u64> {
+        let times = self.times.as_ref().filter(|_| self.status() == CL_COMPLETE)?;
+        times[3].load(Relaxed).checked_sub(times[2].load(Relaxed))
+    }
+
+    /// Gives each of the commands that ran as one with this an equal part of its time, in order.
+    pub(crate) fn share_times(&self, earlier: &[Arc<Self>]) {
+        let Some(own) = self.times.as_ref().filter(|_| !self.unprofiled) else { return };
+        let [submitted, start, end] = [1, 2, 3].map(|index| own[index].load(Relaxed));
+        let at = |part: u64| start + end.saturating_sub(start) * part / (earlier.len() as u64 + 1);
+        for (part, event) in (0..).zip(earlier.iter().map(|event| &**event).chain([self])) {
+            let times = event.times.iter().flat_map(|times| &times[1..]);
+            times
+                .zip([submitted, at(part), at(part + 1)])
+                .for_each(|(time, new)| time.store(new, Relaxed));
+        }
     }
 
     pub(crate) fn context(&self) -> &Context {
@@ -86,6 +145,7 @@ impl Event {
 
     /// The execution status, for the application. A failure now counts as reported.
     pub fn poll(&self) -> cl_int {
+        self.close_window(Cause::Poll);
         let status = self.status();
         if status < 0 {
             self.line().and_then(Line::take_failure);
@@ -106,7 +166,7 @@ impl Event {
             CL_PROFILING_COMMAND_END | CL_PROFILING_COMMAND_COMPLETE => 3,
             _ => return fail(CL_INVALID_VALUE, "unknown profiling query"),
         };
-        match &self.times {
+        match self.times.as_ref().filter(|_| !self.unprofiled) {
             Some(times) if self.status() == CL_COMPLETE => Ok(times[index].load(Relaxed)),
             Some(_) => fail(CL_PROFILING_INFO_NOT_AVAILABLE, "the command has not completed"),
             None => fail(CL_PROFILING_INFO_NOT_AVAILABLE, "the event is not being profiled"),
@@ -136,6 +196,8 @@ impl Event {
         };
         events.iter().try_for_each(|event| first.context().admit(event.context()))?;
         crate::calls::check_may_block()?;
+        // No window may stay open behind an event that has not been got to yet.
+        events[1..].iter().for_each(|event| event.close_window(Cause::Flush));
         events.iter().for_each(Self::wait);
         let failures = events.iter().filter(|event| event.poll() < 0).count();
         if failures == 0 { Ok(()) } else { Err(Error::from(&DeviceError::WaitFailed)) }
@@ -143,8 +205,9 @@ impl Event {
 
     /// Returns when the event has ended, working for its device meanwhile.
     pub(crate) fn wait(self: &Arc<Self>) {
+        self.close_window(Cause::Wait);
         if let (Some(line), CL_RUNNING | CL_SUBMITTED) = (self.line(), self.status()) {
-            line.stream.wait(&Ticket::new(self.clone()));
+            line.stream.wait(&Ticket::new(self.clone().carrier()));
         }
         for _ in 0..SPINS {
             if self.status() <= CL_COMPLETE {
@@ -211,6 +274,7 @@ impl Event {
 
     /// Moves on to `status`, unless the event is past it.
     pub(crate) fn advance(&self, status: cl_int) {
+        self.advance_riders(status);
         if self.status.fetch_min(status, SeqCst) <= status || !self.watched.load(SeqCst) {
             return;
         }
@@ -279,8 +343,7 @@ impl Progress for Event {
         if let Some(line) = self.line().filter(|line| !line.pulse.load(Relaxed)) {
             line.pulse.store(true, Relaxed);
         }
-        let uses = std::mem::take(&mut *lock(&self.uses));
-        drop(uses);
+        self.let_go();
         self.advance(match (outcome, self.line()) {
             (Ok(()), _) => CL_COMPLETE,
             (Err(error), Some(line)) if error != DeviceError::WaitFailed => line.fail(error).code,

@@ -58,7 +58,7 @@ impl Pending {
         }
         let Self { event, command, waits, .. } = self;
         let open = waits.into_iter().filter(|wait| wait.status() != CL_COMPLETE);
-        let waits = open.map(|wait| Ticket::new(wait)).collect();
+        let waits = open.map(|wait| Ticket::new(wait.carrier())).collect();
         let task = Task { command, waits, completion: Completion::new(event.clone()) };
         event.stamp_submission();
         if let Some(line) = event.line() {

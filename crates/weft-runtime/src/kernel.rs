@@ -1,12 +1,14 @@
 //! Kernel objects and their arguments.
 
 use crate::coherence::Access;
+use crate::fusion::Candidate;
 use crate::program::Executable;
 use crate::{Context, Error, Memory, Queue, Result, Sampler, Shape, ensure, fail, lock};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, Weak};
 use weft_calls::Host;
 use weft_device::{Arg, Command, Launch, Sharing};
+use weft_fusion::Subject;
 use weft_kernel::image;
 use weft_kernel::signature::{ImageAccess, KernelInfo, Param, ParamKind};
 use weft_khronos::*;
@@ -119,6 +121,14 @@ impl Kernel {
         let used = executable.built.kernels[*index].variable_bytes > 0;
         let variables = executable.variables.as_ref().filter(|_| used);
         variables.map(|variables| variables.buffer(&self.context)).transpose()
+    }
+
+    /// What fusion knows of the kernel on a device.
+    pub(crate) fn candidate(&self, device: usize) -> Option<&Arc<Candidate>> {
+        let (executable, index) = self.builds.iter().find(|(each, _)| each.device == device)?;
+        Some(executable.candidates[*index].get_or_init(|| {
+            Arc::new(Candidate::new(Some(Subject::new(executable.built.clone(), *index as u32))))
+        }))
     }
 
     /// The kernel on its first device.
@@ -327,7 +337,9 @@ impl Kernel {
                 let gone = Error::new(CL_INVALID_KERNEL_ARGS, "an argument has been released");
                 let object = object.upgrade().ok_or(gone)?;
                 let arg = object_arg(&object);
+                let is_abandoned = object.is_abandoned();
                 uses.push(object);
+                ensure(!is_abandoned, gone.code, gone.reason)?;
                 arg
             }
         })

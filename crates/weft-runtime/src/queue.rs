@@ -1,11 +1,12 @@
 //! Command queues: what each command must wait for.
 
 use crate::coherence::{Site, Touch};
+use crate::fusion::{Candidate, Cause, Window};
 use crate::hold::Pending;
 use crate::{Context, Error, Event, Memory, Result, ensure, lock};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 use weft_device::{Command, DeviceError, Progress, Stream};
 use weft_khronos::*;
@@ -21,11 +22,18 @@ const STRIDE: u32 = 1024;
 /// Such a wait is given up when no command has ended for this long, since the device may itself be waiting for the application.
 const LONGEST_STALL: Duration = Duration::from_millis(250);
 
-/// A command queue. Commands go to the device at once, so it never needs flushing.
+/// A command queue. Commands go to the device at once, unless its window holds them for fusing.
 pub struct Queue {
     line: Arc<Line>,
     properties: AtomicU64,
     order: Mutex<Order>,
+    window: Option<Arc<Window>>,
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        self.flush();
+    }
 }
 
 /// The part of a queue that its events keep.
@@ -38,6 +46,7 @@ pub(crate) struct Line {
     failure: Arc<Mutex<Option<Error>>>,
     /// Set whenever a command ends.
     pub(crate) pulse: Arc<AtomicBool>,
+    pub(crate) window: Weak<Window>,
 }
 
 /// How a command is ordered among the others in its queue.
@@ -74,19 +83,26 @@ impl Queue {
     ) -> Result<Self> {
         check_properties(properties)?;
         let stream = context.devices()[device].stream().map_err(|e| context.report(e))?.into();
+        let window = Window::new(&context, device);
         let line = Arc::new(Line {
+            window: window.as_ref().map(Arc::downgrade).unwrap_or_default(),
             context,
             device,
             stream,
             failure: Arc::default(),
             pulse: Arc::default(),
         });
-        Ok(Self { line, properties: properties.into(), order: Mutex::default() })
+        Ok(Self { line, properties: properties.into(), order: Mutex::default(), window })
     }
 
     /// A queue that checks commands as this one does.
     pub(crate) fn twin(&self) -> Self {
-        Self { line: self.line.clone(), properties: AtomicU64::new(0), order: Mutex::default() }
+        Self {
+            line: self.line.clone(),
+            properties: AtomicU64::new(0),
+            order: Mutex::default(),
+            window: None,
+        }
     }
 
     pub(crate) fn context(&self) -> &Arc<Context> {
@@ -123,6 +139,15 @@ impl Queue {
         })
     }
 
+    pub(crate) fn window(&self) -> Option<&Arc<Window>> {
+        self.window.as_ref()
+    }
+
+    /// Gives the device the commands that are being held for fusing.
+    pub fn flush(&self) {
+        self.window.iter().for_each(|window| window.flush(Cause::Flush, None));
+    }
+
     /// Waits for every command so far. Fails if one failed on the device and the application has
     /// not yet been told.
     pub fn finish(&self) -> Result {
@@ -131,6 +156,7 @@ impl Queue {
             let order = lock(&self.order);
             (order.gate.clone(), order.open.clone())
         };
+        self.window.iter().for_each(|window| window.flush(Cause::Wait, gate.as_deref()));
         gate.iter().chain(&open).for_each(Event::wait);
         self.line.take_failure().map_or(Ok(()), Err)
     }
@@ -140,10 +166,26 @@ impl Queue {
         Event::queued(self.line.clone(), kind, uses, profiled)
     }
 
+    /// A command's event, and what the window is to note the command as. `kernel` is a launch's.
+    pub(crate) fn event_for(
+        &self,
+        (kind, uses): (cl_command_type, Vec<Arc<Memory>>),
+        command: &Command,
+        kernel: Option<&Arc<Candidate>>,
+    ) -> (Arc<Event>, Option<Arc<Candidate>>) {
+        let profiled = self.properties() & CL_QUEUE_PROFILING_ENABLE != 0;
+        match self.window.as_ref().and_then(|window| window.attend(command, kernel, profiled)) {
+            Some(noted) if !profiled && noted.takes_time() => {
+                (Event::timed(self.line.clone(), kind, uses), Some(noted))
+            }
+            noted => (self.event(kind, uses), noted),
+        }
+    }
+
     /// Adds a checked command, and if `blocking` waits for it.
     pub(crate) fn push(
         &self,
-        event: &Arc<Event>,
+        (event, noted): (&Arc<Event>, Option<Arc<Candidate>>),
         (command, touches): (Command, Vec<Touch>),
         mut waits: Vec<Arc<Event>>,
         fence: Fence,
@@ -151,8 +193,15 @@ impl Queue {
     ) -> Result {
         let in_order = self.properties() & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
         let fence = if in_order { Fence { follows_all: true, precedes_all: true } } else { fence };
+        let is_foreign = |line: &Line| !Weak::ptr_eq(&line.window, &self.line.window);
+        let foreign = waits.iter().filter(|wait| wait.line().is_some_and(is_foreign));
+        foreign.for_each(|wait| wait.close_window(Cause::Elsewhere));
         let milestone = lock(&self.order).add(event, fence, &self.line, &mut waits);
-        Pending { event: event.clone(), command, waits, touches }.schedule(blocking);
+        let pending = Pending { event: event.clone(), command, waits, touches };
+        match &self.window {
+            Some(window) => window.push(pending, noted, in_order, blocking),
+            None => pending.schedule(blocking),
+        }
         if let Some(milestone) = milestone.filter(|milestone| !milestone.holds_back(self.device()))
         {
             self.line.stall(&milestone);

@@ -30,6 +30,14 @@ pub fn platform() -> Platform {
     Platform::open(driver()).unwrap_or_else(|error| panic!("{error}")).remove(0)
 }
 
+/// The seeds that `WEFT_TEST_SEEDS` asks for, if it is set.
+pub fn seeds() -> Option<std::ops::Range<u64>> {
+    let text = std::env::var("WEFT_TEST_SEEDS").ok()?;
+    let number = |text: &str| text.trim().parse().expect("WEFT_TEST_SEEDS is like 7 or 100..200");
+    let ends = text.split_once("..");
+    Some(ends.map_or_else(|| number(&text)..number(&text) + 1, |(a, b)| number(a)..number(b)))
+}
+
 /// A context and an in-order queue on one device.
 pub struct Setup {
     /// The platform.

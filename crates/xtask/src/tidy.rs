@@ -14,7 +14,7 @@ const LAYERS: &[&[&str]] = &[
         "weft-wire",
         "xtask",
     ],
-    &["weft-builtins", "weft-cl", "weft-config", "weft-mirror"],
+    &["weft-builtins", "weft-cl", "weft-config", "weft-fusion", "weft-mirror"],
     &["weft-bench", "weft-build", "weft-compiler"],
     &["weft-calls"],
     &["weft-compile", "weft-device"],

@@ -26,6 +26,7 @@ macro_rules! benchmarks {
 
 mod branching;
 mod calls;
+mod chains;
 mod group;
 mod hash;
 mod image;
@@ -52,6 +53,11 @@ pub fn call_benchmarks() -> impl Iterator<Item = &'static Benchmark> {
 /// The benchmarks of optional parts of the language.
 pub fn language_benchmarks() -> impl Iterator<Item = &'static Benchmark> {
     language::ALL.iter()
+}
+
+/// The benchmarks of fusion.
+pub fn chain_benchmarks() -> impl Iterator<Item = &'static Benchmark> {
+    chains::ALL.iter()
 }
 
 /// The benchmarks of a device behind a socket.

@@ -58,6 +58,7 @@ pub fn build(
     &Processor { ref machine, simd }: &Processor,
 ) -> Result<(Module, CpuCode), String> {
     let (module, kernel) = front::open_kernel(program, variant.kernel)?;
+    let line = kernel.value().line().unwrap_or(0);
     let info = front::kernel_info(kernel)?;
     let sub_groups = SubGroups::unused(info.required_sub_group.unwrap_or(CPU_SUB_GROUP_SIZE));
     let mut job = Job { info, variant, machine, simd, sub_groups };
@@ -89,6 +90,7 @@ pub fn build(
         private_bytes: driver.private_bytes,
         width: plan.width,
         declined: plan.declined,
+        line,
     };
     Ok((module, code))
 }

@@ -1,7 +1,7 @@
 //! The form that the analysis takes.
 
 use super::{Job, passes};
-pub use crate::emit::end_dead_ends;
+use crate::emit::end_dead_ends;
 use weft_llvm::Function;
 
 pub fn normalise(job: &Job<'_>, function: Function) {

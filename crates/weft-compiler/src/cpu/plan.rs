@@ -2,11 +2,12 @@
 
 use super::cost::{self, Estimate};
 use super::item::Item;
-use super::normal::{end_dead_ends, normalise};
+use super::normal::normalise;
 use super::order::{self, Order};
 use super::private::{self, Frame};
 use super::{Job, coalesce, lower, passes, waits};
 use crate::analysis::Shapes;
+use crate::emit::end_dead_ends;
 use weft_kernel::calls::HostUse;
 use weft_kernel::signature::GroupUse;
 use weft_kernel::variant::{Extent, MAX_WIDTH, Vectorise};

@@ -17,7 +17,7 @@ const FIXED: &str = "-triple spir64-unknown-unknown -O2 -disable-llvm-passes \
     -ffp-contract=on -fno-builtin -cl-kernel-arg-info -finclude-default-header \
     -fdeclare-opencl-builtins -nostdsysteminc -nobuiltininc -internal-isystem /<weft>/<system> \
     -Wno-error=ignored-pragmas -ferror-limit 50 -fbracket-depth 2048 -D__OPENCL_VERSION__=300 \
-    -I/<weft> -fmacro-prefix-map=/<weft>/= \
+    -debug-info-kind=line-tables-only -I/<weft> -fmacro-prefix-map=/<weft>/= \
     -Dcl_weft_host_call=1 -include /<weft>/<system>/cl_weft_host_call.h";
 
 /// The headers that every program can include.
@@ -62,6 +62,7 @@ fn attempt(source: &Source, more: &[&str]) -> Outcome {
         ([folder.as_bytes(), &header.name].concat(), header.text.as_slice())
     }));
     let mut outcome = clang::compile(&arguments(&source.options, more), &files);
+    outcome.module.as_ref().inspect(|module| module.keep_only_lines("<source>"));
     outcome.log = outcome.log.replace(FOLDER, "");
     outcome.paths.retain(|path| !path.starts_with(FOLDER.trim_end_matches('/').as_bytes()));
     outcome

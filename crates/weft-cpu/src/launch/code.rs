@@ -9,7 +9,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use weft_build::{Builder, Executable, Failure, MachineCode, host};
-use weft_config::Log;
+use weft_config::{Log, Record, Report, Topic};
 use weft_device::DeviceError;
 use weft_kernel::abi::Entry;
 use weft_kernel::variant::{CpuCode, Variant, Vectorise};
@@ -19,6 +19,7 @@ pub(crate) struct Generator {
     pub(crate) builder: Arc<Builder>,
     pub(crate) vectorise: Vectorise,
     pub(crate) log: Log,
+    pub(crate) report: Report,
 }
 
 /// Code that is ready to call. It is unloaded when dropped.
@@ -45,6 +46,17 @@ impl Generator {
             (Some(reason), _) => self.log.info(format_args!("kernel {name} is scalar: {reason}")),
             (None, width) => self.log.info(format_args!("kernel {name} runs {width} wide")),
         }
+        let (topic, text) = match &code.about.declined {
+            Some(reason) => (Topic::Scalar, reason.clone()),
+            None => (Topic::Vector, code.about.width.to_string()),
+        };
+        self.report.write(&Record {
+            kernel: name.into(),
+            topic,
+            line: code.about.line,
+            bytes: 0,
+            text,
+        });
         Ok(code)
     }
 
@@ -147,7 +159,8 @@ mod tests {
             samplers: Vec::new(),
             vectorise,
         };
-        let generator = Generator { builder, vectorise, log: Log::default() };
+        let generator =
+            Generator { builder, vectorise, log: Log::default(), report: Report::default() };
         generator.compile(&Executable::new(Bitcode(Vec::new())), variant)
     }
 

@@ -3,12 +3,14 @@
 mod calls;
 mod code;
 mod grid;
+mod interleave;
 mod kernel;
 mod local_size;
 mod scratch;
 mod variants;
 
 pub(crate) use code::Generator;
+pub(crate) use interleave::join as interleave;
 pub(crate) use kernel::Program;
 
 use crate::pool::Pool;
@@ -62,12 +64,21 @@ pub(crate) fn is_quick(launch: &Launch) -> bool {
         })
 }
 
-pub(crate) fn run(pool: &Pool, launch: &Launch) -> Outcome {
-    let (kernel, _) = kernel_and_items(launch)?;
+/// Lays out a launch's arguments, which gives each buffer its memory.
+fn pack(kernel: &CpuKernel, launch: &Launch) -> Result<(ArgumentBlock, Outline), DeviceError> {
     let locate =
         |region: &Region| region.storage.host_address().map(|at| at.expose_provenance().get());
     let arguments = ArgumentBlock::pack(&kernel.layout, launch, kernel.info().local_bytes, locate)?;
     let outline = Outline::of(launch, arguments.are_narrow(), arguments.are_disjoint());
+    Ok((arguments, outline))
+}
+
+pub(crate) fn run(pool: &Pool, launch: &Launch) -> Outcome {
+    if let Some(several) = (&*launch.kernel as &dyn Any).downcast_ref() {
+        return interleave::run(pool, several, launch);
+    }
+    let (kernel, _) = kernel_and_items(launch)?;
+    let (arguments, outline) = pack(kernel, launch)?;
     kernel.parts(&launch.range).try_for_each(|part| {
         let code = kernel.code(&outline, &part)?;
         run_part(pool, (launch, &part), kernel, &arguments, &code)

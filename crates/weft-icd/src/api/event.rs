@@ -49,6 +49,9 @@ queries!(
             CL_EVENT_CONTEXT => reply.value(context.handle()),
             CL_EVENT_COMMAND_TYPE => reply.value(event.event.command_type()),
             CL_EVENT_COMMAND_EXECUTION_STATUS => reply.value(event.event.poll()),
+            super::fusion::CL_EVENT_FUSED_COMMANDS_WEFT => {
+                reply.value(event.event.fused_commands() as u32)
+            }
             CL_EVENT_REFERENCE_COUNT => reply.value(event.count()),
             _ => reply.unknown(),
         }

@@ -6,6 +6,7 @@ mod command_buffer;
 mod context;
 mod device;
 mod event;
+mod fusion;
 mod host_call;
 mod il;
 mod image;

@@ -14,6 +14,7 @@ pub const API_EXTENSIONS: &[&str] = &[
     "cl_khr_extended_versioning",
     "cl_khr_suggested_local_work_size",
     "cl_pocl_content_size",
+    super::fusion::FUSION_EXTENSION,
 ];
 
 pub const PROFILE: &str = "FULL_PROFILE";
@@ -82,6 +83,7 @@ pub(crate) extern "C" fn clGetExtensionFunctionAddress(name: In<u8>) -> *const (
         }
         b"clEnqueueReadGlobalVariableINTEL" => super::clEnqueueReadGlobalVariableINTEL as _,
         b"clEnqueueWriteGlobalVariableINTEL" => super::clEnqueueWriteGlobalVariableINTEL as _,
+        name if name.ends_with(b"WEFT") => super::fusion::fusion_function(name),
         name if name.ends_with(b"INTEL") => super::usm::usm_function(name),
         name => command_buffer::function(name),
     }

@@ -66,7 +66,7 @@ calls!(
     }
 
     fn clFlush(queue: Handle<Queue>) -> Result {
-        queue.get().map(drop)
+        queue.get().map(|queue| queue.queue.flush())
     }
 
     fn clFinish(queue: Handle<Queue>) -> Result {

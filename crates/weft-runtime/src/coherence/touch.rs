@@ -4,7 +4,7 @@ use super::{Replicas, Site};
 use crate::Memory;
 use std::ops::Range;
 use std::sync::Arc;
-use weft_device::{Base, Command, Place};
+use weft_device::{Base, Command, Place, Storage};
 
 /// What a command does to a run of bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,6 +29,11 @@ impl Touch {
     /// What tells it from others at the same site.
     pub(crate) fn key(&self) -> (usize, Range<usize>, Access) {
         (Arc::as_ptr(&self.replicas).addr(), self.range.clone(), self.access)
+    }
+
+    /// Whether it is of this storage's bytes.
+    pub(crate) fn is_of(&self, storage: &Arc<dyn Storage>) -> bool {
+        std::ptr::addr_eq(Arc::as_ptr(&self.replicas), Arc::as_ptr(storage))
     }
 
     /// Part of an object, or nothing if the object has only one copy.

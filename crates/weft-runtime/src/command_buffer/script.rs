@@ -2,6 +2,7 @@
 
 use super::unroll::List;
 use crate::coherence::{self, Touch};
+use crate::fusion::{self, Candidate};
 use crate::{Memory, Queue};
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -13,20 +14,27 @@ pub(crate) struct Step {
     pub(crate) command: Command,
     pub(crate) touches: Vec<Touch>,
     pub(crate) uses: Vec<Arc<Memory>>,
+    /// A launch's kernel.
+    pub(crate) candidate: Option<Arc<Candidate>>,
 }
 
 impl Step {
     pub(super) fn duplicate(&self) -> Self {
         let command = self.command.duplicate().expect("no call is recorded");
-        Self { command, touches: self.touches.clone(), uses: self.uses.clone() }
+        Self {
+            command,
+            touches: self.touches.clone(),
+            uses: self.uses.clone(),
+            candidate: self.candidate.clone(),
+        }
     }
 }
 
 /// The one place where the list is changed as a whole. The result must do what the steps do when
 /// they run in order.
-fn rewrite(mut steps: Vec<Step>) -> Vec<Step> {
+fn rewrite(queue: &Queue, mut steps: Vec<Step>) -> Vec<Step> {
     steps.retain(|step| !matches!(step.command, Command::Marker));
-    steps
+    fusion::rewrite(queue, steps)
 }
 
 pub(super) struct Script {
@@ -44,7 +52,7 @@ impl Script {
     pub(super) fn new(queue: &Queue, steps: Vec<Step>) -> Result<Self, DeviceError> {
         let (mut commands, mut touches, mut uses) = (Vec::new(), Vec::new(), Vec::new());
         let (mut touched, mut used) = (HashSet::new(), HashSet::new());
-        for mut step in rewrite(steps) {
+        for mut step in rewrite(queue, steps) {
             coherence::bind(&mut step.command, queue.site())?;
             commands.push(step.command);
             touches.extend(step.touches.into_iter().filter(|touch| touched.insert(touch.key())));
@@ -66,6 +74,6 @@ impl Script {
         }
         let recording = self.recording.get().cloned().flatten().unwrap_or(self.list.clone());
         let (touches, uses) = (self.touches.clone(), self.uses.clone());
-        Step { command: Command::Replay(recording), touches, uses }
+        Step { command: Command::Replay(recording), touches, uses, candidate: None }
     }
 }

@@ -12,6 +12,7 @@ pub use rect::Rect;
 
 use crate::coherence::{Access, Site, Touch};
 use crate::command_buffer::Step;
+use crate::fusion::Candidate;
 use crate::queue::Fence;
 use crate::shared::Binding;
 use crate::{Event, Kernel, Memory, Queue, Result, Shape, ensure};
@@ -117,7 +118,8 @@ impl<'a> Enqueue<'a> {
                 self.touch(object, 0..object.size(), access, self.queue.site());
             }
         }
-        self.submit(kind, command, uses)
+        let candidate = kernel.candidate(self.queue.device());
+        self.submit_of(candidate, kind, command, uses)
     }
 
     /// Calls a host function with the address of each buffer.
@@ -198,8 +200,13 @@ impl<'a> Enqueue<'a> {
         self.submit(kind, if extent.contains(&0) { Command::Marker } else { fill }, uses)
     }
 
-    fn submit(
+    fn submit(self, kind: u32, command: Command, uses: Vec<Arc<Memory>>) -> Result<Arc<Event>> {
+        self.submit_of(None, kind, command, uses)
+    }
+
+    fn submit_of(
         mut self,
+        kernel: Option<&Arc<Candidate>>,
         kind: u32,
         mut command: Command,
         uses: Vec<Arc<Memory>>,
@@ -210,15 +217,26 @@ impl<'a> Enqueue<'a> {
         }
         if let Some(tape) = self.tape {
             let recordable = !matches!(command, Command::Call(_));
-            *tape = recordable.then_some(Step { command, touches: self.touches, uses });
+            *tape = recordable.then_some(Step {
+                command,
+                touches: self.touches,
+                uses,
+                candidate: kernel.cloned(),
+            });
             return Ok(self.queue.event(kind, Vec::new()));
         }
         if self.blocking {
             crate::calls::check_may_block()?;
         }
-        let event = self.queue.event(kind, uses);
+        let (event, noted) = self.queue.event_for((kind, uses), &command, kernel);
         binding.tie_to(&event);
-        self.queue.push(&event, (command, self.touches), self.waits, self.fence, self.blocking)?;
+        self.queue.push(
+            (&event, noted),
+            (command, self.touches),
+            self.waits,
+            self.fence,
+            self.blocking,
+        )?;
         Ok(event)
     }
 }

@@ -12,6 +12,7 @@ use crate::{Context, Error, Queue, Result, ensure, lock};
 use std::collections::HashMap;
 use std::ops::Range;
 use std::ptr::NonNull;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use weft_device::{HostPtr, Region};
 use weft_khronos::*;
@@ -35,6 +36,10 @@ pub struct Memory {
     host: Option<HostPtr>,
     shared: bool,
     image: Option<Image>,
+    /// Whether any part of it has ever been mapped.
+    mapped: AtomicBool,
+    /// Whether fusion has found it released, and so may have left it unwritten.
+    abandoned: AtomicBool,
     /// The mappings at each address, each with the bytes that it may change.
     maps: Mutex<HashMap<usize, Vec<Option<Range<usize>>>>>,
 }
@@ -53,6 +58,7 @@ impl Memory {
         flags::check_host(flags, host.is_some())?;
         let source = host.filter(|_| flags & CL_MEM_COPY_HOST_PTR != 0);
         source.map(|source| context.shared.under_buffer(source.get().addr(), size)).transpose()?;
+        source.inspect(|_| _ = context.filled.fetch_add(size as u64, Relaxed));
         if let Some(uploaded) =
             source.and_then(|source| Self::uploaded(context, flags, size, source))
         {
@@ -126,6 +132,8 @@ impl Memory {
             flags: if flags == 0 { CL_MEM_READ_WRITE } else { flags },
             host,
             image: None,
+            mapped: AtomicBool::new(false),
+            abandoned: AtomicBool::new(false),
             maps: Mutex::default(),
         })
     }
@@ -159,6 +167,8 @@ impl Memory {
             host: self.host.map(|host| unsafe { HostPtr::new(host.get().wrapping_add(origin)) }),
             shared: self.shared,
             image: None,
+            mapped: AtomicBool::new(false),
+            abandoned: AtomicBool::new(false),
             maps: Mutex::default(),
         }
     }
@@ -220,6 +230,28 @@ impl Memory {
         ensure(!refused, CL_INVALID_OPERATION, "the object's flags deny the host this access")
     }
 
+    pub(crate) fn parent(&self) -> Option<&Arc<Self>> {
+        self.parent.as_ref()
+    }
+
+    /// The object that this one was made from in the end, or else itself.
+    pub(crate) fn root_object(self: &Arc<Self>) -> &Arc<Self> {
+        self.parent.as_ref().map_or(self, Self::root_object)
+    }
+
+    /// Whether the application may know the address of a root object's bytes.
+    pub(crate) fn is_exposed(&self) -> bool {
+        self.host.is_some() || self.mapped.load(Relaxed)
+    }
+
+    pub(crate) fn abandon(&self) {
+        self.abandoned.store(true, Relaxed);
+    }
+
+    pub(crate) fn is_abandoned(self: &Arc<Self>) -> bool {
+        self.root_object().abandoned.load(Relaxed)
+    }
+
     /// The object's bytes, for a command.
     pub(crate) fn region(&self) -> &Region {
         &self.region
@@ -232,7 +264,8 @@ impl Memory {
     }
 
     /// Records a mapping, through which the application may change the bytes `written`.
-    pub(crate) fn add_map(&self, address: usize, written: Option<Range<usize>>) {
+    pub(crate) fn add_map(self: &Arc<Self>, address: usize, written: Option<Range<usize>>) {
+        self.root_object().mapped.store(true, Relaxed);
         lock(&self.maps).entry(address).or_default().push(written);
     }
 

@@ -4,8 +4,9 @@ use super::il::Il;
 use super::module::Module;
 use super::variables::{self, Variables};
 use super::{marks, text};
+use crate::fusion::Candidate;
 use crate::{Context, Error, Result, ensure, fail, lock};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use weft_build::binary::Kind;
 use weft_build::{Builder, Failure, options};
 use weft_device::{DeviceError, Unit};
@@ -56,6 +57,8 @@ pub(crate) struct Executable {
     pub(crate) device: usize,
     pub(crate) built: Arc<Built>,
     pub(crate) kernels: Vec<Arc<dyn weft_device::Kernel>>,
+    /// What fusion knows of each kernel that has been launched.
+    pub(crate) candidates: Vec<OnceLock<Arc<Candidate>>>,
     /// Its variables, unless it has none or whoever compiles for the device keeps them.
     pub(crate) variables: Option<Variables>,
 }
@@ -308,7 +311,14 @@ impl Build {
                 true => device.load_source(&built, units),
                 false => device.load(&built),
             };
-            Ok(Executable { device: self.device, built, kernels: kernels?, variables: None })
+            let candidates = vec![OnceLock::new(); built.kernels.len()];
+            Ok(Executable {
+                device: self.device,
+                built,
+                kernels: kernels?,
+                candidates,
+                variables: None,
+            })
         };
         match variables::bytes(&built) {
             0 => load(built),
@@ -321,7 +331,14 @@ impl Build {
             _ => {
                 let (built, whole) = (Arc::new(variables::hide(&built)), load(built)?);
                 let (device, kernels) = (self.device, whole.kernels.clone());
-                Ok(Executable { device, built, kernels, variables: Some(Variables::of(whole)) })
+                let candidates = whole.candidates.clone();
+                Ok(Executable {
+                    device,
+                    built,
+                    kernels,
+                    candidates,
+                    variables: Some(Variables::of(whole)),
+                })
             }
         }
     }

@@ -33,8 +33,13 @@ impl Program {
         let build = |&device: &usize| {
             let loaded = context.devices()[device].load_built_ins(&names, &describe);
             let (built, kernels) = loaded.map_err(|error| context.report(error))?;
-            let executable =
-                Executable { device, built: Arc::new(built), kernels, variables: None };
+            let executable = Executable {
+                device,
+                candidates: vec![Default::default(); kernels.len()],
+                built: Arc::new(built),
+                kernels,
+                variables: None,
+            };
             Ok::<_, Error>(Build::of_built_ins(context.clone(), executable))
         };
         Self::from_builds(context.clone(), devices.iter().map(build).collect::<Result<_>>()?)

@@ -4,6 +4,7 @@
 mod api;
 mod builtins;
 mod calls;
+mod fusion;
 mod kernels;
 mod language;
 mod spirv;

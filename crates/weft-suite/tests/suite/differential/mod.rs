@@ -18,7 +18,7 @@ use judge::{Judge, Request, Verdict};
 use std::collections::BTreeSet;
 use std::env;
 use std::ops::Range;
-use weft_suite::{Child, scratch};
+use weft_suite::{Child, scratch, seeds};
 
 const DEFAULT_SEEDS: Range<u64> = 0..150;
 const ORACLE: &str = "oracle";
@@ -28,7 +28,7 @@ fn scalar_and_vector_code_write_the_same_bytes() {
     if Child::role().is_some() {
         return judge::serve();
     }
-    let seeds = seeds();
+    let seeds = seeds().unwrap_or(DEFAULT_SEEDS);
     let folder = scratch(&format!("differential-{}", seeds.start));
     let mode = |name: &'static str| Judge::new(name, ("WEFT_VECTORISE", name.into()), &folder);
     let mut judges = Vec::from(["off", "always", "auto"].map(mode));
@@ -50,7 +50,7 @@ fn every_layout_on_the_gpu_writes_what_the_cpu_does() {
         return judge::serve();
     }
     weft_suite::require!(weft_suite::target() == weft_suite::Target::Cuda);
-    let (seeds, rotate) = (seeds(), ("WEFT_TUNING", "rotate".into()));
+    let (seeds, rotate) = (seeds().unwrap_or(DEFAULT_SEEDS), ("WEFT_TUNING", "rotate".into()));
     let folder = scratch(&format!("differential-gpu-{}", seeds.start));
     let mut judges = [
         Judge::new("plain", ("WEFT_TUNING", "off".into()), &folder).on_gpu(),
@@ -75,13 +75,6 @@ fn compare(judges: &mut [Judge], seeds: Range<u64>) {
         failed.push(seed);
     }
     assert!(failed.is_empty(), "these seeds failed: {failed:?}");
-}
-
-fn seeds() -> Range<u64> {
-    let Ok(text) = env::var("WEFT_TEST_SEEDS") else { return DEFAULT_SEEDS };
-    let number = |text: &str| text.trim().parse().expect("WEFT_TEST_SEEDS is like 7 or 100..200");
-    text.split_once("..")
-        .map_or_else(|| number(&text)..number(&text) + 1, |(a, b)| number(a)..number(b))
 }
 
 /// The first judge that fails or that differs from scalar code, and how. `only` narrows the search.

@@ -1,0 +1,186 @@
+//! A command as one function with no calls of its own functions, which takes what the work-item
+//! functions answer as parameters.
+
+use super::{divisors, ids};
+use crate::provided::{source_name, space};
+use crate::reach::Reach;
+use crate::{emit, front, unset};
+use rustc_hash::FxHashMap;
+use weft_kernel::access::Query;
+use weft_kernel::protocol::Bitcode;
+use weft_llvm::{Builder, Function, Module, Op, Place, Type, Value};
+
+/// The most instructions of a stage before it is tidied.
+const MAX_INSTRUCTIONS: usize = 30_000;
+
+pub const INLINE: &str = "always-inline,globaldce,function(sroa<modify-cfg>,early-cse)";
+
+/// Loops keep their tests at the top, and integers their casts.
+const TIDY: &str = "function(sroa<modify-cfg>,early-cse,adce,simplifycfg<sink-common-insts>,\
+    early-cse,adce,lower-switch,unreachableblockelim)";
+
+const NORMALISE: &str = "function(mergereturn,fix-irreducible,loop-simplify)";
+
+/// The attributes and the metadata that all the stages of a kernel must agree on.
+pub const MODE_ATTRIBUTES: [&str; 2] = ["denormal-fp-math", "denormal-fp-math-f32"];
+pub const SUB_GROUP_SIZE: &str = "intel_reqd_sub_group_size";
+
+/// The metadata that a stage keeps of its kernel.
+const KEPT: [&str; 4] =
+    ["reqd_work_group_size", "work_group_size_hint", SUB_GROUP_SIZE, "weft.line"];
+
+/// Its parameters are the kernel's, then [`ids::COUNT`] answers, then the frame.
+#[derive(Clone, Copy)]
+pub struct Stage(pub Function);
+
+impl Stage {
+    /// Gives a module that holds only what the stage needs, the stage, and the kernel's name.
+    pub fn of_kernel(program: &Bitcode, index: u32) -> Result<(Module, Self, String), String> {
+        let module = Module::parse(&program.0)?;
+        let kernel = front::kernels(&module).get(index as usize).copied();
+        let kernel = kernel.ok_or("is not in its program")?;
+        let (name, reach) = (kernel.name(), Reach::of(kernel)?);
+        if inlined_size(&reach) > MAX_INSTRUCTIONS {
+            return Err(format!("has more than {MAX_INSTRUCTIONS} instructions"));
+        }
+        for function in module.functions().into_iter().filter(|function| function.is_defined()) {
+            function.value().make_internal();
+        }
+        let variables = module.variables().into_iter();
+        variables.filter(|variable| !variable.is_declaration()).for_each(Value::make_internal);
+        reach.functions.iter().filter(|function| function.is_defined()).for_each(|&f| loosen(f));
+        let stage = Self::around(&module, kernel);
+        module.run(INLINE);
+        stage.lower_calls();
+        module.run(TIDY);
+        emit::end_dead_ends(stage.0);
+        module.run(NORMALISE);
+        Ok((module, stage, name))
+    }
+
+    /// A fill, or else a copy, of one element of `bytes` bytes for each work-item.
+    pub fn of_transfer(module: &Module, bytes: u32, fills: bool) -> Self {
+        let word = Type::int(8 * bytes.min(4));
+        let element = if bytes > 4 { word.vector(bytes / 4) } else { word };
+        let pointer = Type::pointer(space::GLOBAL);
+        let stage = Self::declare(module, &[pointer, if fills { element } else { pointer }]);
+        let (b, given) = (Builder::at_end(stage.0.append_block()), stage.arguments());
+        let offset = b.with(Op::Mul, stage.answer(Query::GlobalId, 0), bytes.into());
+        let at = |pointer: Value| b.offset(pointer, offset);
+        match fills {
+            true => b.store(given[1], at(given[0]), bytes.min(4)),
+            false => {
+                b.store(b.load(element, at(given[0]), bytes.min(4)), at(given[1]), bytes.min(4))
+            }
+        };
+        b.ret();
+        stage
+    }
+
+    fn declare(module: &Module, own: &[Type]) -> Self {
+        let added = [Type::int(64); ids::COUNT].into_iter().chain([Type::pointer(space::PRIVATE)]);
+        let types: Vec<Type> = own.iter().copied().chain(added).collect();
+        Self(module.add_function("weft.stage", Type::function(Type::void(), &types, false)))
+    }
+
+    fn around(module: &Module, kernel: Function) -> Self {
+        let own: Vec<Type> = kernel.params().into_iter().map(Value::ty).collect();
+        let stage = Self::declare(module, &own);
+        (0..own.len()).for_each(|index| stage.0.pass_like(index, kernel, index));
+        stage.0.add_attribute(Place::Function, "convergent");
+        copy_marks(kernel, stage.0, &KEPT);
+        kernel.use_spir_convention(false);
+        let b = Builder::at_end(stage.0.append_block());
+        b.call(kernel, &stage.arguments()).follow_convention();
+        b.ret();
+        stage
+    }
+
+    /// The kernel's own parameters.
+    pub fn arguments(self) -> Vec<Value> {
+        let mut params = self.0.params();
+        params.truncate(params.len() - ids::COUNT - 1);
+        params
+    }
+
+    pub fn answers(self) -> Vec<Value> {
+        let params = self.0.params();
+        params[params.len() - ids::COUNT - 1..][..ids::COUNT].to_vec()
+    }
+
+    pub fn answer(self, query: Query, dimension: usize) -> Value {
+        self.answers()[ids::place(query, dimension)]
+    }
+
+    pub fn frame(self) -> Value {
+        let params = self.0.params();
+        params[params.len() - 1]
+    }
+
+    /// Turns work-item functions into parameters, and `vloadn` and `vstoren` into instructions.
+    fn lower_calls(self) {
+        let answers = self.answers();
+        for call in self.0.instructions() {
+            let Some(callee) = call.callee() else { continue };
+            let (b, symbol) = (Builder::before(call), callee.name());
+            let name = source_name(&symbol);
+            let counted =
+                |family| name.strip_prefix(family).is_some_and(|n| n.parse::<u8>().is_ok());
+            if let Some(answer) = ids::lower(&b, name, call, &answers) {
+                call.replace(answer);
+            } else if counted("vload") {
+                let (address, align) = vector_at(&b, call.ty(), call.operand(0), call.operand(1));
+                call.replace(with_line(b.load(call.ty(), address, align), call));
+            } else if counted("vstore") {
+                let value = call.operand(0);
+                let (address, align) = vector_at(&b, value.ty(), call.operand(1), call.operand(2));
+                with_line(b.store(value, address, align), call);
+                call.erase();
+            }
+        }
+    }
+}
+
+/// Gives `to` the mode of `from`, and the metadata in `nodes`.
+pub fn copy_marks(from: Function, to: Function, nodes: &[&str]) {
+    for key in MODE_ATTRIBUTES {
+        from.text_attribute(key).inspect(|value| to.add_text_attribute(key, value));
+    }
+    for name in nodes {
+        from.value().metadata(name).inspect(|values| to.annotate(name, values));
+    }
+}
+
+/// Makes a function fit to be inlined. What is undefined keeps the meaning that back ends give
+/// it, and `restrict`, which holds for one kernel only, goes.
+fn loosen(function: Function) {
+    divisors::hide(function);
+    unset::clear(function);
+    for attribute in ["optnone", "noinline"] {
+        function.remove_attribute(Place::Function, attribute);
+    }
+    function.add_attribute(Place::Function, "alwaysinline");
+    for index in 0..function.params().len() {
+        function.remove_attribute(Place::Param(index), "noalias");
+    }
+}
+
+fn inlined_size(reach: &Reach) -> usize {
+    let (mut sizes, mut last) = (FxHashMap::<Function, usize>::default(), 0);
+    for &function in &reach.functions {
+        let size = |each: Value| each.callee().and_then(|f| sizes.get(&f).copied()).unwrap_or(1);
+        last = function.instructions().into_iter().map(size).fold(1, usize::saturating_add);
+        sizes.insert(function, last);
+    }
+    last
+}
+
+/// The address of the `index`th packed vector from `pointer`, and its alignment.
+fn vector_at(b: &Builder, ty: Type, index: Value, pointer: Value) -> (Value, u32) {
+    (b.offset(pointer, b.with(Op::Mul, index, (ty.bits() / 8).into())), ty.scalar_bits() / 8)
+}
+
+fn with_line(instruction: Value, model: Value) -> Value {
+    model.line().inspect(|&line| instruction.set_line(line));
+    instruction
+}

@@ -1,0 +1,270 @@
+//! Reads a stage's accesses, and whatever else it does that stands in the way of fusing it.
+
+use super::paths::{self, Path};
+use super::places::{Places, Target};
+use super::stage::{MODE_ATTRIBUTES, SUB_GROUP_SIZE, Stage};
+use super::sweep::Sweep;
+use super::terms::{Terms, add_new};
+use super::{divisors, ids};
+use crate::analysis::{Cfg, Shape, Shapes, is_hint};
+use crate::provided::source_name;
+use rustc_hash::{FxHashMap, FxHashSet};
+use weft_kernel::access::{Access, Input, NodeId, Query, Remark, Summary};
+use weft_llvm::{Op, Value};
+
+/// The largest value that a built-in function reaches through a pointer: a `double16`.
+const WIDEST: u32 = 128;
+
+/// A summary, with the instructions that it speaks of.
+pub struct Survey {
+    pub summary: Summary,
+    pub cfg: Cfg,
+    /// The instruction of each access.
+    pub instructions: Vec<Value>,
+    pub values: FxHashMap<NodeId, Value>,
+    pub sweep: Option<Sweep>,
+}
+
+/// What an instruction does through one pointer.
+#[derive(Clone, Copy)]
+struct Touch {
+    bytes: Option<u32>,
+    reads: bool,
+    writes: bool,
+}
+
+struct Reader<'a> {
+    terms: Terms<'a>,
+    paths: Vec<Path>,
+    sweep: Option<Sweep>,
+    summary: Summary,
+    instructions: Vec<Value>,
+}
+
+impl Survey {
+    pub fn of(stage: Stage) -> Self {
+        let cfg = Cfg::of(stage.0);
+        let (sweep, mut terms) = (Sweep::find(stage, &cfg), Terms::new(stage, &cfg));
+        let summary = Summary {
+            sweep: sweep.map(|sweep| terms.of(sweep.counter)),
+            sees_range: sees_range(stage),
+            steering: steering(stage, &cfg),
+            mode: mode(stage),
+            size: stage.0.instructions().len() as u32,
+            line: stage.0.value().line().unwrap_or(0),
+            unmergeable: stray_barrier(stage),
+            ..Summary::default()
+        };
+        let paths = paths::all(&mut terms, sweep.map(|sweep| sweep.index));
+        let mut reader = Reader { terms, paths, sweep, summary, instructions: Vec::new() };
+        reader.summary.sweep.inspect(|&counter| reader.depend_on(counter));
+        for (number, block) in cfg.blocks.iter().enumerate() {
+            block.instructions().into_iter().for_each(|each| reader.read(each, number));
+        }
+        let Reader { terms: Terms { nodes, known, .. }, summary, instructions, .. } = reader;
+        let values = known.into_iter().map(|(value, node)| (node, value)).collect();
+        Self { summary: Summary { nodes, ..summary }, cfg, instructions, values, sweep }
+    }
+}
+
+impl Reader<'_> {
+    fn read(&mut self, instruction: Value, block: usize) {
+        let Some(pointer) = instruction.address() else {
+            return match instruction.op() {
+                Op::Call if is_hint(instruction) || divisors::is_veil(instruction) => {}
+                Op::Call => self.read_call(instruction, block),
+                Op::Other => self.refuse(instruction, "has an instruction of no known kind".into()),
+                _ => {}
+            };
+        };
+        let op = instruction.op();
+        let ty = match op {
+            Op::Load | Op::Store => instruction.accessed_type(),
+            _ => instruction.operand(1).ty(),
+        };
+        let bytes = instruction.block().function().module().layout().store_size(ty);
+        let touch =
+            Touch { bytes: bytes.try_into().ok(), reads: op != Op::Store, writes: op != Op::Load };
+        let ordered = instruction.is_atomic() || instruction.is_volatile();
+        if self.touch(instruction, block, pointer, touch, !ordered) && ordered && touch.reads {
+            self.check_for_waiting(instruction, block);
+        }
+    }
+
+    fn read_call(&mut self, call: Value, block: usize) {
+        let symbol = call.callee().map(|callee| callee.name()).unwrap_or_default();
+        let name = call.intrinsic().unwrap_or(source_name(&symbol));
+        let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+        let mut through = |index: usize, bytes, reads, writes| {
+            self.touch(call, block, call.operand(index), Touch { bytes, reads, writes }, false)
+        };
+        if starts(&["llvm.memcpy", "llvm.memmove", "llvm.memset"]) {
+            let bytes = call.operand(2).as_int().and_then(|bytes| bytes.try_into().ok());
+            if call.operand(1).ty().is_pointer() {
+                through(1, bytes, true, false);
+            }
+            through(0, bytes, false, true);
+        } else if starts(&["atomic_", "atom_"]) && name != "atomic_work_item_fence" {
+            // An exchange's second pointer is to the value that it expects.
+            let sized = call.arguments().into_iter().chain([call]).map(Value::ty);
+            let bytes = sized.filter(|ty| !ty.is_pointer()).map(|ty| ty.bits() / 8).max();
+            let bytes = bytes.map(|bytes| bytes.max(4));
+            if call.arguments().get(1).is_some_and(|second| second.ty().is_pointer()) {
+                through(1, bytes, true, true);
+            }
+            if through(0, bytes, true, true) {
+                self.check_for_waiting(call, block);
+            }
+        } else if starts(&["vload", "vstore"]) {
+            through(call.arguments().len() - 1, None, starts(&["vload"]), starts(&["vstore"]));
+        } else if ["fract", "frexp", "lgamma_r", "modf", "remquo", "sincos"].contains(&name) {
+            through(call.arguments().len() - 1, Some(WIDEST), false, true);
+        } else if name == "printf" || is_collective(name) {
+            self.refuse(call, format!("calls {name}"));
+        } else if !is_harmless(call, name, &symbol) {
+            self.refuse(call, format!("calls {name}"));
+            self.summary.unmergeable = self.summary.unproven.clone();
+        }
+    }
+
+    /// Records an access, and says whether it may reach an argument's memory.
+    fn touch(
+        &mut self,
+        by: Value,
+        block: usize,
+        pointer: Value,
+        touch: Touch,
+        plain: bool,
+    ) -> bool {
+        let Some(places) = Places::of(&mut self.terms, pointer) else {
+            self.refuse(by, "follows a pointer that is not among its arguments".into());
+            return false;
+        };
+        let Path { guards, exact } = self.paths[block].clone();
+        let looped = self.terms.cfg.depth(block) > self.sweep.is_some().into();
+        let plain = plain && places.is_direct();
+        for &Target { param, field, offset } in &places.targets {
+            let span = offset.filter(|&node| self.terms.holds_in(node, block)).zip(touch.bytes);
+            for node in span.iter().map(|span| span.0).chain(guards.iter().map(|guard| guard.0)) {
+                self.depend_on(node);
+            }
+            if field.is_some() {
+                add_new(&mut self.summary.inputs, &[Input { param, field, bytes: 8 }]);
+            }
+            let Touch { reads, writes, .. } = touch;
+            let (certain, line) = (exact && plain && !looped, by.line().unwrap_or(0));
+            let guards = guards.clone();
+            let access =
+                Access { param, field, span, reads, writes, plain, guards, certain, looped, line };
+            self.summary.accesses.push(access);
+            self.instructions.push(by);
+        }
+        !places.targets.is_empty()
+    }
+
+    fn depend_on(&mut self, node: NodeId) {
+        add_new(&mut self.summary.inputs, &self.terms.sources(node).inputs);
+    }
+
+    fn check_for_waiting(&mut self, read: Value, block: usize) {
+        let looped = self.terms.cfg.depth(block) > self.sweep.is_some().into();
+        if looped && (read.is_used() || read.op() == Op::Call && read.arguments().len() > 2) {
+            self.refuse(read, "may wait for another work-group or the host".into());
+        }
+    }
+
+    fn refuse(&mut self, instruction: Value, text: String) {
+        self.summary.unproven.get_or_insert(Remark { text, line: instruction.line().unwrap_or(0) });
+    }
+}
+
+/// Whether a function works across a group or a sub-group, or asks about one.
+fn is_collective(name: &str) -> bool {
+    name.contains("group") && name != "work_group_barrier"
+}
+
+/// Whether a call touches no buffer and needs no more of a launch than any kernel has.
+fn is_harmless(call: Value, name: &str, symbol: &str) -> bool {
+    const ORDERING: [&str; 7] = [
+        "barrier",
+        "work_group_barrier",
+        "mem_fence",
+        "read_mem_fence",
+        "write_mem_fence",
+        "atomic_work_item_fence",
+        "prefetch",
+    ];
+    const IMAGES: [&str; 4] = ["read_image", "write_image", "get_image_", "__translate_sampler"];
+    let is_known = call.intrinsic().is_some()
+        || weft_builtins::chunk_defining(symbol).is_some() && !name.starts_with("get_");
+    ORDERING.contains(&name)
+        || IMAGES.iter().any(|prefix| name.starts_with(prefix))
+        || is_known && call.callee().is_some_and(|callee| callee.is_pure())
+}
+
+fn sees_range(stage: Stage) -> bool {
+    let mut answers = stage.answers().into_iter().enumerate();
+    answers.any(|(place, answer)| {
+        answer.is_used() && !matches!(ids::at(place), Some((Query::GlobalId, _)))
+    })
+}
+
+fn mode(stage: Stage) -> String {
+    let sizes = stage.0.value().metadata(SUB_GROUP_SIZE).unwrap_or_default();
+    format!("{:?} {sizes:?}", MODE_ATTRIBUTES.map(|key| stage.0.text_attribute(key)))
+}
+
+/// The integer parameters from which a divisor, or the limit of a loop, follows with no id.
+fn steering(stage: Stage, cfg: &Cfg) -> Vec<u32> {
+    let steers = |param: Value| {
+        let (mut work, mut seen) = (vec![param], FxHashSet::default());
+        while let Some(value) = work.pop() {
+            for user in value.users().into_iter().filter(|&user| seen.insert(user)) {
+                let heads = || cfg.number(user.block()).and_then(|b| cfg.loop_headed_by(b));
+                match user.op() {
+                    Op::Call if divisors::is_veil(user) => return true,
+                    Op::Br if heads().is_some() => return true,
+                    Op::ICmp | Op::Select | Op::Freeze | Op::SExt | Op::ZExt | Op::Trunc => {
+                        work.push(user)
+                    }
+                    _ => {}
+                }
+            }
+        }
+        false
+    };
+    let params = stage.arguments().into_iter().zip(0..);
+    params.filter(|&(param, _)| param.ty().is_int() && steers(param)).map(|(_, i)| i).collect()
+}
+
+/// A barrier that some work-items may skip. Alone they would just end; in a fused kernel they
+/// would go on to the next stage's barriers.
+fn stray_barrier(stage: Stage) -> Option<Remark> {
+    let waits = |each: &Value| {
+        let symbol = each.callee().map(|callee| callee.name()).unwrap_or_default();
+        let name = source_name(&symbol);
+        name == "barrier" || name.starts_with("work_group_") || name == "wait_group_events"
+    };
+    stage.0.instructions().iter().find(|each| waits(each))?;
+    let copy = Stage(stage.0.duplicate());
+    copy.0.run("lcssa");
+    let mut params = vec![Shape::UNIFORM; copy.arguments().len()];
+    params.extend((0..=ids::COUNT).map(|place| match ids::at(place) {
+        Some((Query::GlobalId | Query::LocalId, _)) => Shape::Varying,
+        _ => Shape::UNIFORM,
+    }));
+    // Functions of the sub-group look pure, and yet differ between work-items.
+    let asks =
+        |each: &Value| each.callee().is_some_and(|f| source_name(&f.name()).starts_with("get_sub"));
+    for call in copy.0.instructions().into_iter().filter(asks) {
+        let b = weft_llvm::Builder::before(call);
+        call.replace(b.resize(copy.answer(Query::LocalId, 0), call.ty().bits(), false));
+    }
+    let shapes = Shapes::of(copy.0, &params, 1);
+    let stray = shapes
+        .instructions()
+        .find(|(block, each)| waits(each) && shapes.divergence.is_apart(*block));
+    let line = stray.map(|(_, barrier)| barrier.line().unwrap_or(0));
+    copy.0.erase();
+    Some(Remark { text: "has a barrier that some work-items may not reach".into(), line: line? })
+}

@@ -1,0 +1,108 @@
+//! What became of each kernel, for `weft explain`: one line of tab-separated fields a record.
+
+use crate::Config;
+use std::fmt;
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+/// The most characters of a name or a text. A line then reaches a pipe in one piece.
+const MAX_FIELD: usize = 400;
+
+const TOPICS: [(Topic, &str); 6] = [
+    (Topic::Vector, "vector"),
+    (Topic::Scalar, "scalar"),
+    (Topic::Fused, "fused"),
+    (Topic::Interleaved, "interleaved"),
+    (Topic::Alone, "alone"),
+    (Topic::Cut, "cut"),
+];
+
+/// What a record says of a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Topic {
+    /// Code was generated that runs work-items in SIMD lanes. The text is their number.
+    Vector,
+    /// Code was generated that does not. The text says why.
+    Scalar,
+    /// A launch ran as part of a fused kernel. The text names its commands.
+    Fused,
+    /// A launch took turns with others over runs of groups. The text names them.
+    Interleaved,
+    /// A launch ran on its own. The text says why.
+    Alone,
+    /// A launch was fused with those after it, and not with those before. The text says why.
+    Cut,
+}
+
+/// One fact about one kernel.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Record {
+    /// The kernel's name.
+    pub kernel: String,
+    /// The kind of fact.
+    pub topic: Topic,
+    /// The source line that it is about, or 0.
+    pub line: u32,
+    /// The kernel's share of the bytes that were neither read nor written.
+    pub bytes: u64,
+    /// What the topic leaves open.
+    pub text: String,
+}
+
+impl Record {
+    /// Reads what [`Report::write`] wrote.
+    pub fn parse(line: &str) -> Option<Self> {
+        let [kernel, topic, line, bytes, text] = line.split('\t').collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let topic = TOPICS.into_iter().find(|(_, word)| *word == topic)?.0;
+        let (line, bytes) = (line.parse().ok()?, bytes.parse().ok()?);
+        Some(Self { kernel: kernel.into(), topic, line, bytes, text: text.into() })
+    }
+}
+
+impl fmt::Display for Record {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let plain = |text: &str| -> String {
+            text.chars().take(MAX_FIELD).map(|c| if c.is_control() { ' ' } else { c }).collect()
+        };
+        let Self { kernel, topic, line, bytes, text } = self;
+        write!(
+            out,
+            "{}\t{}\t{line}\t{bytes}\t{}",
+            plain(kernel),
+            TOPICS[*topic as usize].1,
+            plain(text)
+        )
+    }
+}
+
+/// Where records go, if anywhere.
+#[derive(Clone, Default)]
+pub struct Report(Option<Arc<(PathBuf, OnceLock<Option<File>>)>>);
+
+impl Report {
+    /// Opens nothing until the first record.
+    pub fn new(config: &Config) -> Self {
+        Self(config.explain.clone().map(|path| Arc::new((path, OnceLock::new()))))
+    }
+
+    /// Whether anyone reads the records.
+    pub fn is_on(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Appends a record. A file that cannot be opened is named on standard error, once.
+    pub fn write(&self, record: &Record) {
+        let Some((path, file)) = self.0.as_deref() else { return };
+        let complain =
+            |error: &_| crate::log::print(format_args!("cannot write {}: {error}", path.display()));
+        let open =
+            || File::options().append(true).create(true).open(path).inspect_err(complain).ok();
+        if let Some(mut file) = file.get_or_init(open).as_ref() {
+            let _ = file.write_all(format!("{record}\n").as_bytes());
+        }
+    }
+}
