@@ -362,7 +362,8 @@ impl<'a> Emitter<'a> {
             simd: self.job.simd,
             arguments,
             active,
-            budget: DUPLICATION_BUDGET,
+            // Regions that take turns already repeat much of each other.
+            budget: if self.regions.turns > 0 { 0 } else { DUPLICATION_BUDGET },
         };
         vectorise::emit(self.b, &gang);
     }

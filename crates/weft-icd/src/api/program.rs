@@ -74,7 +74,7 @@ calls!(
         data: Address,
     ) -> Result {
         let object = program.get()?;
-        let devices = check_devices(&object.context, devices.list(count)?)?;
+        let devices = with_parts(&object.context, devices.list(count)?)?;
         check_callback(&callback, data)?;
         let outcome = object.program.build_for(&devices, driver::builder(), options.text());
         notify(outcome, program, callback, data)
@@ -92,7 +92,7 @@ calls!(
         data: Address,
     ) -> Result {
         let object = program.get()?;
-        let devices = check_devices(&object.context, devices.list(count)?)?;
+        let devices = with_parts(&object.context, devices.list(count)?)?;
         check_callback(&callback, data)?;
         let names = names.list(header_count)?;
         let texts = programs(headers.list(header_count)?)?;
@@ -121,7 +121,7 @@ pub(crate) extern "C" fn clLinkProgram(
     let mut linked = Handle::default();
     status.set(entry::status("clLinkProgram", || {
         let context = context.get()?;
-        let devices = check_devices(&context, devices.list(count)?)?;
+        let devices = with_parts(&context, devices.list(count)?)?;
         check_callback(&callback, data)?;
         let inputs = programs(inputs.list(input_count)?)?;
         let inputs: Vec<_> = inputs.iter().map(|input| &input.program).collect();
@@ -136,6 +136,16 @@ pub(crate) extern "C" fn clLinkProgram(
 
 pub fn check_devices(context: &Context, devices: &[DeviceId]) -> Result<Vec<usize>> {
     devices.iter().map(|device| context.check_device(*device)).collect()
+}
+
+/// The places of `devices`, and of the context's sub-devices of those: a build is for them too.
+fn with_parts(context: &Context, devices: &[DeviceId]) -> Result<Vec<usize>> {
+    let parent = |device: &DeviceId| Some(device.sub_device().ok()?.parent);
+    let is_part = |own: &DeviceId| {
+        std::iter::successors(parent(own), parent).any(|above| devices.contains(&above))
+    };
+    let parts = (0..context.devices.len()).filter(|&place| is_part(&context.devices[place]));
+    Ok(check_devices(context, devices)?.into_iter().chain(parts).collect())
 }
 
 fn programs(handles: &[Handle<Program>]) -> Result<Vec<Ref<Program>>> {

@@ -67,3 +67,20 @@ fn sub_devices_share_buffers_and_live_as_long_as_their_context() {
         assert_eq!(code!(cl.device, clRetainDevice(ids[0])), CL_INVALID_DEVICE);
     });
 }
+
+#[test]
+fn a_build_for_a_device_is_for_its_parts_too() {
+    in_child(&[("WEFT_THREADS", "2")], || {
+        let cl = setup();
+        require!(cl.claims(CL_DEVICE_PARTITION_MAX_SUB_DEVICES));
+        let parts = split(cl.device, &[CL_DEVICE_PARTITION_EQUALLY, 1, 0]).unwrap();
+        let ids = [parts[0].raw(), cl.device.raw()];
+        let context = make!(cl.device, clCreateContext(null(), 2, ids.as_ptr(), None, null_mut()));
+        let program = own!(Context, context.unwrap()).program("kernel void k(void) {}").unwrap();
+        assert_eq!(
+            code!(program, clBuildProgram(program.raw(), 1, &ids[1], null(), None, null_mut())),
+            0
+        );
+        assert_eq!(program.build_info(CL_PROGRAM_BUILD_STATUS), Ok(CL_BUILD_SUCCESS));
+    });
+}

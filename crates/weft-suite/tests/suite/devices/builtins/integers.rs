@@ -120,7 +120,10 @@ fn bit_fields_are_inserted_and_extracted() {
                 cases.push(Exact::new(&text, kind, move |v| Some(kind.wrap(value(v[0], v[1])))));
             };
             case("extract_unsigned(x", Box::new(move |x, _| field(x)));
-            case("extract_signed(x", Box::new(move |x, _| field(x) - (2 * field(x) & 1 << count)));
+            case(
+                "extract_signed(x",
+                Box::new(move |x, _| field(x) - ((2 * field(x)) & (1 << count))),
+            );
             case(
                 "insert(x, y",
                 Box::new(move |x, y| {
