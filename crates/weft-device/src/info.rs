@@ -146,6 +146,8 @@ impl DeviceInfo {
 pub struct Foreign {
     /// Its extensions. Applications see those that Weft's front end knows.
     pub extensions: Vec<String>,
+    /// Whether it can link several units. If not, and if it takes SPIR-V, they become one module.
+    pub links: bool,
 }
 
 /// A device's type.

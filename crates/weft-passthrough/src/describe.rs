@@ -49,6 +49,7 @@ pub(crate) fn info(device: &Device, context: &Context) -> Result<DeviceInfo> {
         nvidia: None,
         foreign: Some(Foreign {
             extensions: extensions.split_whitespace().map(Into::into).collect(),
+            links: true,
         }),
     })
 }

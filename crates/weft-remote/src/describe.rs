@@ -44,7 +44,8 @@ pub(crate) fn device(record: &Device, remote: &Remote, dialect: Dialect) -> Opti
         },
         served: numbers.portable_binaries.then(|| extensions.clone()),
         nvidia: None,
-        foreign: (!numbers.portable_binaries).then_some(Foreign { extensions }),
+        foreign: (!numbers.portable_binaries)
+            .then_some(Foreign { extensions, links: dialect != Dialect::Pocl71 }),
     })
 }
 

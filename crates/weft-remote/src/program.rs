@@ -29,7 +29,9 @@ pub(crate) fn load(
         None => make(Input::Binaries(vec![binary::encode(Kind::Executable, &built.bitcode)]), "")?,
         Some([unit]) => make(input(unit, Input::Source, Input::Spirv), &unit.options)?,
         Some(_) if session.dialect() == Dialect::Pocl71 => {
-            return Err(DeviceError::Failed("pocld 7.1 cannot link several objects".into()));
+            return Err(DeviceError::Failed(
+                "pocld 7.1 cannot link, and its device takes no SPIR-V".into(),
+            ));
         }
         Some(units) => {
             let compile = |unit: &Unit| {

@@ -142,12 +142,19 @@ impl Ledger {
         id
     }
 
-    fn hold(&mut self, request: Request, purpose: Purpose, needs: Vec<u64>) -> u64 {
+    fn hold(&mut self, mut request: Request, purpose: Purpose, needs: Vec<u64>) -> u64 {
         self.last_id += 1;
         let id = self.last_id;
         let event = if matches!(purpose, Purpose::Step(..)) { id } else { 0 };
-        self.awaited.insert(id, Awaited { purpose, end: None });
-        self.held.push_back((Request { session: self.session, id, event, ..request }, needs));
+        (request.session, request.id, request.event) = (self.session, id, event);
+        // Most requests are launches that nothing holds.
+        let plain = matches!(purpose, Purpose::Step(_, Data::None)) && !self.is_stock();
+        let free = plain && needs.is_empty() && self.held.is_empty();
+        let sent = free && self.outbox.push(&request, self.dialect).is_ok();
+        self.awaited.insert(id, Awaited { purpose, end: sent.then(|| self.outbox.end()) });
+        if !sent {
+            self.held.push_back((request, needs));
+        }
         id
     }
 

@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use weft_build::binary::Kind;
 use weft_build::{Builder, Failure, options};
 use weft_device::{DeviceError, Unit};
+use weft_kernel::offline::Target;
 use weft_kernel::protocol::{Built, Header, Source};
 use weft_khronos::*;
 
@@ -157,7 +158,7 @@ impl Build {
             }),
             Origin::Binary(module) => self.run(builder, options, codes, || {
                 options::compile(options).map_err(Refusal::Options)?;
-                join(builder, vec![module.clone()], Kind::Executable)
+                self.join(builder, vec![module.clone()], Kind::Executable)
             }),
             Origin::BuiltIn => fail(CL_INVALID_OPERATION, "built-in kernels cannot be built"),
             Origin::Link => fail(CL_INVALID_OPERATION, "a linked program cannot be built"),
@@ -226,7 +227,7 @@ impl Build {
         let codes = Codes { options: CL_INVALID_LINKER_OPTIONS, failure: CL_LINK_PROGRAM_FAILURE };
         self.run(builder, options, codes, || {
             let library = options::link(options).map_err(Refusal::Options)?.create_library;
-            join(builder, modules, if library { Kind::Library } else { Kind::Executable })
+            self.join(builder, modules, if library { Kind::Library } else { Kind::Executable })
         })
     }
 
@@ -369,9 +370,18 @@ impl Build {
     pub(super) fn executable(&self) -> Option<Arc<Executable>> {
         lock(&self.state).product.as_ref()?.loaded.clone()
     }
-}
 
-fn join(builder: &Builder, modules: Vec<Module>, kind: Kind) -> Step {
-    let (inputs, units): (_, Vec<_>) = modules.into_iter().map(|m| (m.bitcode, m.units)).unzip();
-    Ok((kind, builder.link(inputs, kind.goal())?, units.concat()))
+    fn join(&self, builder: &Builder, modules: Vec<Module>, kind: Kind) -> Step {
+        let (inputs, units): (Vec<_>, Vec<_>) =
+            modules.into_iter().map(|m| (m.bitcode, m.units)).unzip();
+        let (info, mut units) = (self.context.devices()[self.device].info(), units.concat());
+        let helpless = info.foreign.as_ref().is_some_and(|foreign| !foreign.links);
+        let built = builder.link(inputs.clone(), kind.goal())?;
+        if helpless && info.takes_spirv() && kind == Kind::Executable && units.len() > 1 {
+            let whole = builder.link(inputs, Kind::Library.goal())?;
+            let text = builder.emit(&whole.bitcode, &Target::Spirv(2))?.code;
+            units = vec![Unit { text, options: String::new() }];
+        }
+        Ok((kind, built, units))
+    }
 }

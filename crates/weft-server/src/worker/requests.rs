@@ -58,6 +58,7 @@ impl Requests<'_> {
                 Request { body: Body::Ack(position), .. } => self.channel.acknowledge(position)?,
                 Request { body: Body::Leaving, .. } => self.channel.expect_no_return(),
                 Request { body: Body::Return(answer), .. } => self.calls.take(answer),
+                request if due && self.ahead.is_empty() => return Ok(request),
                 request => self.ahead.push_back(request),
             }
         }

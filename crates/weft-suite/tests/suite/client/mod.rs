@@ -4,7 +4,7 @@ mod calls;
 mod faults;
 mod pairing;
 mod relay;
-mod scenarios;
+pub mod scenarios;
 mod served;
 mod sessions;
 mod stock;

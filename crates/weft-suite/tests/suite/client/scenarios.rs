@@ -6,13 +6,15 @@ use std::ptr::{null, null_mut};
 use weft_cl::sys::*;
 use weft_cl::{Arg, Context, Device, Event, Local, Mem, Object, Platform, Program, Queue, Range};
 use weft_cl::{call, create};
+use weft_compile::{Compiler, Job, Language};
 use weft_suite::extension::{call_extension, handle};
-use weft_suite::scratch;
+use weft_suite::{built, scratch};
 
 pub fn all(device: &Device, name: &str) {
     let context = Context::new(device).unwrap();
     every_kind_of_argument(&context, name);
     sub_buffers(&context);
+    spirv(&context);
     images(&context);
     a_write_waits_for_the_read_that_fills_it(device);
     queues_wait_for_each_other(device);
@@ -43,6 +45,20 @@ fn every_kind_of_argument(context: &Context, name: &str) {
     let range = Range::new([4]).local([2]);
     queue.run(&kernel, &[&y, &x, &1_i8, &2_i32, &(4_i64 << 32), &Local(8)], range).unwrap();
     assert_eq!(queue.read::<i32>(&y).unwrap(), [207, 107, 407, 307]);
+}
+
+/// Builds and runs a SPIR-V module.
+pub fn spirv(context: &Context) {
+    let source = "kernel void k(global int *v, int n) { v[get_global_id(0)] *= n; }";
+    let job = Job::new().input("k.cl", Language::OpenClC, source).target("spirv1.2");
+    let compiler =
+        std::env::var_os("WEFT_COMPILER").map_or_else(|| built("weft-compiler"), Into::into);
+    let bundle = Compiler::at(compiler).compile(&job).unwrap();
+    let program = context.program_from_il(bundle.images().next().unwrap().code()).unwrap();
+    program.build("").unwrap();
+    let (queue, values) = (context.queue(0).unwrap(), context.buffer_from(&[2, 3]).unwrap());
+    queue.run(&program.kernel("k").unwrap(), &[&values, &7], Range::new([2])).unwrap();
+    assert_eq!(queue.read::<i32>(&values).unwrap(), [14, 21]);
 }
 
 fn sub_buffers(context: &Context) {

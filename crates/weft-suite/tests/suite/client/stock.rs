@@ -55,12 +55,12 @@ fn programs_run_on_pocld_and_buffers_move_among_two_a_weft_server_and_the_cpu() 
 #[test]
 #[ignore = "needs PoCL"]
 fn the_interface_tests_pass_on_pocld() {
-    // It can neither link nor make an image of a buffer's type.
+    // It cannot make an image of a buffer's type.
     isolated(|| {
         api_suite(
             &Pocld::start(11000, &[]).1,
             "devices::api::",
-            &["libraries_link", "formats_sizes_and_pitches", "add_no_memory"],
+            &["formats_sizes_and_pitches", "add_no_memory"],
         );
     });
 }

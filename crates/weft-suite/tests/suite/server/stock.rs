@@ -280,3 +280,9 @@ fn a_kernel_follows_a_pointer_in_the_pool_of_shared_memory() {
         }
     });
 }
+
+#[test]
+#[ignore = "needs PoCL's remote client"]
+fn spirv_is_built_and_run() {
+    on_servers(1, |cl| crate::client::scenarios::spirv(&cl.context));
+}
