@@ -36,6 +36,7 @@ pub(super) struct Lane {
     watcher: OnceLock<Sender<Job>>,
 }
 
+#[allow(clippy::large_enum_variant, reason = "nearly every job is the large one")]
 enum Job {
     Answer(Receipt, Result<Work>),
     /// Dropped when all before it have been answered.

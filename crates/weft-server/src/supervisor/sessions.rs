@@ -165,10 +165,11 @@ fn kill_followers(leader: Pid) {
         let ids = names.filter_map(|name| Pid::from_raw(name.file_name().to_str()?.parse().ok()?));
         // SAFETY: `getsid` takes no pointer.
         let follows = |id: &Pid| unsafe { libc::getsid(id.as_raw_pid()) } == leader.as_raw_pid();
-        let fresh = ids.filter(follows).filter(|id| killed.insert(*id));
-        if fresh.map(|id| kill_process(id, Signal::KILL)).count() == 0 {
+        let fresh: Vec<_> = ids.filter(follows).filter(|id| killed.insert(*id)).collect();
+        if fresh.is_empty() {
             return;
         }
+        fresh.into_iter().for_each(|id| _ = kill_process(id, Signal::KILL));
     }
 }
 

@@ -141,7 +141,8 @@ fn first_mapped(queue: &Queue, buffer: &Mem, event: &Event) -> u32 {
 
 fn a_map_waits_for_a_kernel_on_another_queue(device: &Device) {
     let counter = Counter::new(&[*device; 2], 1 << 18);
-    let last = (0..50).map(|_| counter.count(0, &[])).last().unwrap();
+    (1..50).for_each(|_| drop(counter.count(0, &[])));
+    let last = counter.count(0, &[]);
     assert_eq!(first_mapped(&counter.queues[1], &counter.counts, &last), 50);
 }
 

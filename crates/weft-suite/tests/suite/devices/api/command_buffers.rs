@@ -22,8 +22,10 @@ fn mutable_launch(buffer: &Recorder, kernel: &Kernel, global: usize) -> usize {
     command
 }
 
-/// Gives each launch these arguments (index, size and value), and this offset and global size.
-fn update(buffer: &Recorder, changes: &[(usize, &[[usize; 3]], [usize; 2])]) -> i32 {
+/// A launch, its new arguments (index, size and value), and its new offset and global size.
+type Change<'a> = (usize, &'a [[usize; 3]], [usize; 2]);
+
+fn update(buffer: &Recorder, changes: &[Change]) -> i32 {
     let configs = changes.iter().map(|(command, arguments, range)| {
         let list = if arguments.is_empty() { 0 } else { at(*arguments) };
         [*command, arguments.len(), 0, list, 0, 0, at(&range[0]), at(&range[1]), 0]
