@@ -8,7 +8,13 @@ use std::os::unix::process::CommandExt;
 use std::process::{self, ExitCode};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-const SYCL_ALLOWED: &str = "SYCL_DEVICE_ALLOWLIST";
+/// What DPC++ is told, unless the caller has told it otherwise.
+const FOR_SYCL: [(&str, &str); 2] = [
+    // It would hide every OpenCL device that is not Intel's.
+    ("SYCL_DEVICE_ALLOWLIST", ""),
+    // It would wrap a kernel of an odd size in a loop that hides which elements are neighbours.
+    ("SYCL_DISABLE_PARALLEL_FOR_RANGE_ROUNDING", "1"),
+];
 
 /// What the caller chose for `SIGPIPE`. Rust changes it before `main`, and again before `exec`.
 static ON_BROKEN_PIPE: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
@@ -43,10 +49,7 @@ pub fn main(matches: &ArgMatches) -> Outcome {
     let program = words.next().ok_or("a program is needed")?;
     let mut command = process::Command::new(program);
     crate::vendors::offer(&driver, &mut command);
-    // DPC++ hides every OpenCL device that is not Intel's, unless this list is set.
-    if std::env::var_os(SYCL_ALLOWED).is_none() {
-        command.env(SYCL_ALLOWED, "");
-    }
+    command.envs(FOR_SYCL.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()));
     // SAFETY: a new process has no handlers, so this installs none, and no fork comes before it.
     unsafe {
         command.pre_exec(|| {

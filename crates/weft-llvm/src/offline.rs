@@ -106,6 +106,8 @@ impl Machine {
             return Err(format!("error: {triple} has no processor called '{processor}'\n"));
         }
         let own = own.0.iter().map(|feature| format!("+{}", String::from_utf8_lossy(feature)));
-        Self::new(triple, processor, own.collect::<Vec<_>>().join(",") + extra, Effort::Full)
+        // At a higher level, passes for machine code would rewrite the loops of a SPIR-V module.
+        let effort = if triple.starts_with("spirv") { Effort::Least } else { Effort::Full };
+        Self::new(triple, processor, own.collect::<Vec<_>>().join(",") + extra, effort)
     }
 }

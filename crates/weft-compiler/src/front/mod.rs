@@ -17,6 +17,9 @@ pub use describe::{kernel_info, kernels};
 pub use import::import;
 pub use spirv::read_spirv;
 
+/// How clang starts the name of the kernel that constructs a program's objects.
+const CONSTRUCTORS: &str = "_GLOBAL__sub_I_";
+
 pub fn compile(source: &Source, goal: Goal, directory: Option<&[u8]>) -> Result<Reply, String> {
     let started = SystemTime::now();
     files::enter(directory);
@@ -56,6 +59,9 @@ pub fn open_kernel(program: &Bitcode, index: u32) -> Result<(Module, Function), 
 }
 
 fn finish(module: &Module, goal: Goal, log: String) -> Result<Built, String> {
+    if module.functions().iter().any(|f| f.is_kernel() && f.name().starts_with(CONSTRUCTORS)) {
+        return Err(log + "error: a program-scope object has a constructor that is not constexpr\n");
+    }
     let kernels = match goal {
         Goal::Linkable => Ok(Vec::new()),
         Goal::Executable => {

@@ -1,13 +1,13 @@
 //! What each kernel does with its arguments, and which optional features it needs.
 
-use crate::provided::{source_name, space};
+use crate::provided::source_name;
 use crate::reach::Reach;
 use crate::{front, library};
 use std::collections::BTreeSet;
 use weft_kernel::offline::{Survey, Usage};
 use weft_kernel::protocol::{Bitcode, Reply};
 use weft_kernel::signature::{ImageAccess, ParamKind};
-use weft_llvm::{Effort, Function, Machine, Module, Op, Place, Value};
+use weft_llvm::{Effort, Function, Machine, Module, Op, Place, Type, Value};
 
 const INFER: &str = "always-inline,globaldce,function(sroa<modify-cfg>,early-cse,adce),\
     cgscc(function-attrs)";
@@ -82,31 +82,29 @@ fn needs(instruction: Value) -> Vec<&'static str> {
     let name = source_name(symbol.as_deref().unwrap_or_default());
     let named = BY_NAME.iter().filter(|(part, _)| name.contains(part));
     let mut needs: Vec<_> = named.map(|(_, feature)| *feature).collect();
-    let is_atomic =
-        name.starts_with("atom") || matches!(instruction.op(), Op::AtomicRmw | Op::CmpXchg);
-    let result = instruction.ty();
-    needs.extend(match () {
-        () if !is_atomic => None,
-        () if result.is_float() && !name.contains("ch") && !name.contains("load") => {
-            Some("cl_ext_float_atomics")
-        }
-        () => {
-            (result.is_int() && result.scalar_bits() == 64).then_some("cl_khr_int64_base_atomics")
-        }
-    });
-    // The floats that `printf` is given arrive as doubles.
-    if name == "printf" {
-        return needs;
+    let (result, op) = (instruction.ty(), instruction.op());
+    if name.starts_with("atom") || matches!(op, Op::AtomicRmw | Op::CmpXchg) {
+        let computes = op == Op::AtomicRmw || name.starts_with("atomic_fetch");
+        needs.extend((result.is_float() && computes).then_some("cl_ext_float_atomics"));
+        let is_long = result.is_int() && result.scalar_bits() == 64;
+        needs.extend(is_long.then_some("cl_khr_int64_base_atomics"));
     }
-    for ty in instruction.operands().map(Value::ty).chain([result]).map(|ty| ty.scalar()) {
-        needs.extend(match ty.address_space() {
-            Some(GENERIC) => Some("__opencl_c_generic_address_space"),
-            Some(space::PRIVATE..) => None,
-            None if !ty.is_float() || ty.scalar_bits() == 32 => None,
-            None => Some(if ty.scalar_bits() == 16 { "cl_khr_fp16" } else { "cl_khr_fp64" }),
-        });
+    // The floats that `printf` is given arrive as doubles.
+    if name != "printf" {
+        needs.extend(instruction.operands().map(Value::ty).chain([result]).filter_map(type_needs));
     }
     needs
+}
+
+fn type_needs(ty: Type) -> Option<&'static str> {
+    let scalar = ty.scalar();
+    match scalar.is_float().then(|| scalar.scalar_bits()) {
+        Some(16) => Some("cl_khr_fp16"),
+        Some(64) => Some("cl_khr_fp64"),
+        _ => {
+            (scalar.address_space() == Some(GENERIC)).then_some("__opencl_c_generic_address_space")
+        }
+    }
 }
 
 /// Why only Weft's own devices can run `function`, if that is so.

@@ -72,18 +72,14 @@ impl Globals<'_> {
         let packed = self.marks.has(id, Decoration::CPacked);
         let (open, close) = if packed { ("<{", "}>") } else { ("{", "}") };
         let body = format!("{open} {} {close}", list(&members));
-        let name = match self.structures.get(&body) {
-            Some(same) => same.to_string(),
-            None => {
-                format!("%{}.{}", if packed { "packed" } else { "struct" }, self.structures.len())
-            }
-        };
-        let ty = Type::composite(Kind::Struct(members), name)?;
-        if !self.structures.contains_key(&body) {
-            output.line(format_args!("{ty} = type {body}"))?;
-            self.structures.insert(body, ty.clone());
+        if let Some(same) = self.structures.get(&body) {
+            return Type::composite(Kind::Struct(members), same.clone());
         }
-        Ok(ty)
+        let name =
+            format!("%{}.{}", if packed { "packed" } else { "struct" }, self.structures.len());
+        output.line(format_args!("{name} = type {body}"))?;
+        self.structures.insert(body, name.clone());
+        Type::composite(Kind::Struct(members), name)
     }
 
     pub(super) fn variable(&mut self, at: Instruction, output: &mut Output) -> Result {

@@ -103,8 +103,8 @@ pub struct Globals<'a> {
     pub values: FxHashMap<Id, Value>,
     pub functions: FxHashMap<Id, Function<'a>>,
     types: FxHashMap<Id, Type>,
-    /// The structures, by their bodies.
-    structures: FxHashMap<String, Type>,
+    /// The names of structures, by their bodies.
+    structures: FxHashMap<String, String>,
     /// The strings in which producers keep the types of kernels' parameters, by their prefixes.
     notes: FxHashMap<String, String>,
     entry_points: Vec<Instruction<'a>>,

@@ -50,6 +50,13 @@ for handle in handles[:count.value]:
 ";
 
 #[test]
+fn run_shows_the_devices_to_sycl_unless_the_caller_has_chosen() {
+    let mut show = weft(&["run", "--", "sh", "-c", "echo ${SYCL_DEVICE_ALLOWLIST-unset}"]);
+    assert_eq!(succeeds(show.env_remove("SYCL_DEVICE_ALLOWLIST")), "\n");
+    assert_eq!(succeeds(show.env("SYCL_DEVICE_ALLOWLIST", "mine")), "mine\n");
+}
+
+#[test]
 fn a_program_sees_weft_alone_from_a_path_with_spaces() {
     let folder = scratch("command with spaces: é");
     let mut run = moved_to(&folder, &["weft", "libweft.so"]);

@@ -147,6 +147,14 @@ fn all_four_languages_link_into_one_program() {
 }
 
 #[test]
+fn a_constructor_that_would_never_run_is_refused() {
+    let source = "struct A { int n; A(int n) : n(n) {} }; A a(3);
+        kernel void k(global int *v) { *v = a.n; }";
+    let refusal = attempt(&Job::new().input("k.clcpp", Language::Cpp, source)).unwrap_err();
+    assert!(refusal.contains("not constexpr"), "{refusal}");
+}
+
+#[test]
 fn a_damaged_bundle_is_refused() {
     let job = Job::new().input("k.cl", Language::OpenClC, "kernel void k(global int *v) {}");
     let (whole, cl) = (compile(&job).to_bytes(), setup());
