@@ -75,6 +75,11 @@ impl Builder {
         self.build(None, &Request::Import(ir))
     }
 
+    /// Adds to a program the kernel that a chain of its others describes.
+    pub fn chain(&self, program: Bitcode, chain: &str) -> Result<Built, Failure> {
+        self.build(None, &Request::Chain { program, chain: chain.into() })
+    }
+
     /// Compiles all of a program's kernels for a target.
     pub fn emit(&self, program: &Bitcode, target: &Target) -> Result<Emitted, Failure> {
         let request = Request::Emit { program: program.clone(), target: target.clone() };

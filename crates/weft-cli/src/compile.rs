@@ -58,8 +58,9 @@ pub fn command() -> Command {
         many("include", "FOLDER").short('I').help("Search a folder for includes"),
         many("options", "TEXT").allow_hyphen_values(true).help("Options as clBuildProgram takes them"),
         many("constant", "ID=VALUE").help("Set a specialisation constant"),
+        many("fuse", "CHAIN").help("Add a kernel that runs others, as in 'both = f(x, t); g(t, y)'"),
         switch("inspect").help("Describe the bundles FILE instead of compiling").conflicts_with_all([
-            "output", "target", "raw", "language", "define", "include", "options", "constant",
+            "output", "target", "raw", "language", "define", "include", "options", "constant", "fuse",
         ]),
         switch("json").requires("inspect").help("Describe them in JSON, one to a line"),
     ])
@@ -128,7 +129,8 @@ fn job(matches: &ArgMatches, files: &[&PathBuf]) -> Result<Job, Box<dyn Error>> 
             parts.ok_or_else(|| format!("--constant takes ID=VALUE, not '{setting}'"))?;
         job = job.constant(id, value);
     }
-    Ok(texts(matches, "options").into_iter().fold(job, Job::options))
+    job = texts(matches, "options").into_iter().fold(job, Job::options);
+    Ok(texts(matches, "fuse").into_iter().fold(job, Job::fuse))
 }
 
 fn extension(path: &Path) -> String {

@@ -39,7 +39,12 @@ impl Compiler {
         let (mut warnings, mut constants) = (String::new(), Vec::new());
         let objects = self.objects(job, &mut warnings, &mut constants)?;
         let link = |inputs, goal| self.builder.link(inputs, goal).map_err(Error::of);
-        let whole = link(objects, Goal::Linkable)?.bitcode;
+        let mut whole = link(objects, Goal::Linkable)?.bitcode;
+        for chain in &job.chains {
+            let longer = self.builder.chain(whole, chain).map_err(Error::of)?;
+            warnings += &longer.log;
+            whole = longer.bitcode;
+        }
         let mut program = link(vec![whole.clone()], Goal::Executable)?;
         // A function that is not defined may be one that the application registers on the host.
         match self.builder.bind(&program.bitcode, Vec::new()) {

@@ -27,6 +27,7 @@ pub struct Job {
     pub(crate) arguments: Vec<(&'static str, Vec<u8>)>,
     pub(crate) constants: Vec<(u32, String)>,
     pub(crate) targets: Vec<String>,
+    pub(crate) chains: Vec<String>,
 }
 
 impl Job {
@@ -78,6 +79,14 @@ impl Job {
     /// for none gets `llvm-bc`.
     pub fn target(mut self, name: &str) -> Self {
         self.targets.push(name.into());
+        self
+    }
+
+    /// Adds a kernel that runs a chain of the others in one launch, such as
+    /// `both = scale(x, t, k); shift(t, y)`. Its parameters are the chain's names, in the order
+    /// in which they first appear.
+    pub fn fuse(mut self, chain: &str) -> Self {
+        self.chains.push(chain.into());
         self
     }
 }

@@ -34,6 +34,7 @@ pub fn answer(request: Request) -> Reply {
         Request::Spirv { module, goal } => front::read_spirv(&module, goal),
         Request::Import(ir) => front::import(&ir),
         Request::Emit { program, target } => offline::emit(&program, &target),
+        Request::Chain { program, chain } => offline::add_chain(&program, &chain),
         Request::Survey(program) => offline::survey(&program),
         Request::Link { inputs, goal } => front::link(&inputs, goal),
         Request::Bind { program, functions } => front::bind(&program, &functions),

@@ -82,6 +82,13 @@ pub enum Request {
         /// What to make of it.
         target: Target,
     },
+    /// Adds a kernel that runs others. The answer is [`Reply::Built`] or [`Reply::Failed`].
+    Chain {
+        /// The IR of a program that needs nothing linked to it.
+        program: Bitcode,
+        /// The chain, as the user wrote it.
+        chain: String,
+    },
     /// Asks what an executable's kernels use. The answer is [`Reply::Surveyed`] or
     /// [`Reply::Failed`].
     Survey(Bitcode),

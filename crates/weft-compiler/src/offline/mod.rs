@@ -1,9 +1,11 @@
 //! Compiling ahead of time: all of a program's kernels as one file of code for a named target.
 
 mod amdgcn;
+mod chain;
 mod spirv;
 mod survey;
 
+pub use chain::add as add_chain;
 pub use spirv::LLVM_OPTION;
 pub use survey::survey;
 

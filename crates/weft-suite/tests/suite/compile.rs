@@ -27,6 +27,12 @@ const VARIED: &str = r#"
         to[get_global_id(0)] = read_imagef(from, s, (int2)(get_global_id(0), 0));
     }"#;
 
+const STEPS: &str = "
+    #define I get_global_id(0)
+    kernel void scale(const global int *x, global int *t, int k) { t[I] = k * x[I]; }
+    kernel void shift(const global int *t, global int *y) { y[I] = t[I] + 1; }
+    kernel void swap(const global int *t, global int *y) { y[I] = t[I ^ 1]; }";
+
 fn attempt(job: &Job) -> Result<Bundle, String> {
     let path = std::env::var_os("WEFT_COMPILER").map_or_else(|| built("weft-compiler"), Into::into);
     Compiler::at(path).compile(job).map_err(|error| error.to_string())
@@ -152,6 +158,35 @@ fn a_constructor_that_would_never_run_is_refused() {
         kernel void k(global int *v) { *v = a.n; }";
     let refusal = attempt(&Job::new().input("k.clcpp", Language::Cpp, source)).unwrap_err();
     assert!(refusal.contains("not constexpr"), "{refusal}");
+}
+
+#[test]
+fn a_chain_is_one_kernel_and_a_doubt_is_a_warning() {
+    let job = Job::new().input("steps.cl", Language::OpenClC, STEPS);
+    let cl = setup();
+    for (second, wanted, warns) in [("shift", [4, 7, 10, 13], false), ("swap", [6, 3, 12, 9], true)]
+    {
+        let bundle = compile(&job.clone().fuse(&format!("both = scale(v, t, k); {second}(t, v)")));
+        assert_eq!(
+            bundle.warnings().contains("may share bytes of"),
+            warns,
+            "{}",
+            bundle.warnings()
+        );
+        let program = cl.context.program_from_binary(&bundle.to_bytes()).unwrap();
+        program.build("").unwrap();
+        let (both, t) = (program.kernel("both").unwrap(), cl.context.buffer_from(&[0; 4]).unwrap());
+        assert_eq!(cl.apply(&both, &[1, 2, 3, 4], &[&t, &3], Range::new([4]).local([2])), wanted);
+    }
+    for (chain, cause) in [
+        ("scale(x, t, k)", "the form"),
+        ("both = scale(x, t)", "takes 3 arguments"),
+        ("both = scale(x, t, k); shift(k, y)", "unlike parameters"),
+        ("both = other(x)", "no kernel 'other'"),
+        ("shift = scale(x, t, k)", "already"),
+    ] {
+        assert!(attempt(&job.clone().fuse(chain)).unwrap_err().contains(cause), "{chain}");
+    }
 }
 
 #[test]
