@@ -51,12 +51,6 @@ impl Value {
         ffi!(LLVMSetLinkage(self.0, llvm_sys::LLVMLinkage::LLVMExternalLinkage));
     }
 
-    /// Turns a variable's declaration into a definition with no initial value.
-    pub fn define_uninitialised(self) {
-        ffi!(LLVMSetInitializer(self.0, LLVMGetUndef(self.value_type().0)));
-        self.make_internal();
-    }
-
     /// A constant address, cast to another address space.
     pub fn constant_in_space(self, space: u32) -> Self {
         Self(ffi!(LLVMConstAddrSpaceCast(self.0, Type::pointer(space).0)))

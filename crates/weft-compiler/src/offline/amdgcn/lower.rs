@@ -153,8 +153,8 @@ impl Lowering<'_> {
         let module = self.b.function().module();
         module.variable(SCRATCH).unwrap_or_else(|| {
             let bytes = SCRATCH_BYTES * u64::from(MAX_THREADS) / self.width as u64;
-            let scratch = module.declare_variable(SCRATCH, Type::int(8).array(bytes), space::LOCAL);
-            scratch.define_uninitialised();
+            let scratch = module.add_variable(Type::int(8).array(bytes), space::LOCAL);
+            scratch.set_name(SCRATCH);
             scratch.set_align(SCRATCH_BYTES as u32);
             scratch
         })

@@ -129,8 +129,7 @@ fn name_locals(module: &Module) -> Vec<String> {
 }
 
 fn move_to_local(module: &Module, variable: Value) {
-    let moved = module.declare_variable("weft.shared", variable.value_type(), space::LOCAL);
-    moved.define_uninitialised();
+    let moved = module.add_variable(variable.value_type(), space::LOCAL);
     moved.set_align(variable.align());
     variable.replace_uses(moved.constant_in_space(space::FLAT));
     variable.erase_variable();

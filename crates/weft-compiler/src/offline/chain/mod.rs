@@ -7,7 +7,7 @@ use crate::front;
 use proof::Stage;
 use text::Chain;
 use weft_kernel::protocol::{Bitcode, Built, Goal, Reply};
-use weft_kernel::signature::{KernelInfo, Param, ParamKind};
+use weft_kernel::signature::{KernelInfo, Param};
 use weft_llvm::{Builder, Function, Module, Place, Type, Value};
 
 /// OpenCL C's flags for a fence on local and global memory.
@@ -93,13 +93,8 @@ fn declare(module: &Module, name: &str, slots: &[Slot]) -> Function {
     let kernel = module.add_function(name, Type::function(Type::void(), &types, false));
     kernel.make_kernel();
     kernel.add_attribute(Place::Function, "convergent");
-    for (index, Slot { param, model: (model, theirs), .. }) in slots.iter().enumerate() {
-        if let (Some(ty), ParamKind::Value { align, .. }) =
-            (model.by_value_type(*theirs), param.kind)
-        {
-            kernel.pass_by_value(index, ty);
-            kernel.add_number_attribute(Place::Param(index), "align", align.into());
-        }
+    for (index, slot) in slots.iter().enumerate() {
+        kernel.pass_like(index, slot.model.0, slot.model.1);
     }
     kernel.set_texts("kernel_arg_name", slots.iter().map(|slot| slot.name));
     kernel.set_texts("kernel_arg_type", slots.iter().map(|slot| slot.param.type_name.as_str()));
