@@ -113,6 +113,10 @@ impl Run {
 
     /// The host may be on another machine, so its replies are checked before they reach a kernel.
     fn forward(&self, calls: &Messages, replies: &mut Messages) -> Result {
+        // What a work-item has printed comes before what its call prints.
+        if self.has_text() {
+            self.flush();
+        }
         self.link()?.host.serve(self.number, calls, replies)?;
         let suits = |(call, reply): (&[u64], &[u64])| {
             let arguments = Call::head(call).ok().and_then(|head| call.get(1..=head.words.into()));
@@ -152,7 +156,6 @@ impl Run {
             format!("{file}:{line}: work-item ({x}, {y}, {z}): assertion failed: {expression}");
         if !self.asserted.swap(true, Relaxed) {
             self.fail(message.clone());
-            self.flush();
             let mut calls = Messages::default();
             calls.push_append(STDERR, format!("{message}\n").as_bytes(), false);
             self.forward(&calls, &mut Messages::default())?;

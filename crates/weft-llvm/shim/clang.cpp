@@ -1,7 +1,9 @@
 // Runs clang's front end in this process. Clang has no C interface that emits IR.
 
+#include <clang/AST/Decl.h>
 #include <clang/Basic/Diagnostic.h>
 #include <clang/CodeGen/CodeGenAction.h>
+#include <clang/CodeGen/ModuleBuilder.h>
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <clang/Lex/Preprocessor.h>
@@ -47,6 +49,28 @@ public:
   }
 };
 
+// A line for a type: its name, after `*` for a pointer to it or `&` if that is to constant data.
+std::string spell(clang::QualType type) {
+  clang::QualType target = type->isPointerType() ? type->getPointeeType() : type;
+  const char *mark = !type->isPointerType() ? "" : target.isConstQualified() ? "&" : "*";
+  return mark + target.getCanonicalType().getUnqualifiedType().getAsString() + "\n";
+}
+
+// Gives each function that may be the host's its declared types, most of which the IR has lost.
+void recordTypes(clang::CodeGenerator &generator, Module &module) {
+  for (Function &function : module) {
+    if (!function.isDeclaration() || function.getName().starts_with("_"))
+      continue;
+    const clang::Decl *source = generator.GetDeclForMangledName(function.getName());
+    if (auto *declared = dyn_cast_or_null<clang::FunctionDecl>(source)) {
+      std::string types = spell(declared->getReturnType());
+      for (const clang::ParmVarDecl *parameter : declared->parameters())
+        types += spell(parameter->getType());
+      function.addFnAttr("weft.types", types);
+    }
+  }
+}
+
 // For this target clang knows none of PTX's register classes, and refuses an output such as "=f".
 // So "r" is added as a second choice, which the back end never takes.
 class Action : public clang::EmitLLVMOnlyAction {
@@ -72,6 +96,13 @@ public:
       widenOutput(source, const_cast<clang::Token &>(token));
     });
     return EmitLLVMOnlyAction::BeginSourceFileAction(compiler);
+  }
+
+  void EndSourceFileAction() override {
+    if (getCompilerInstance().hasASTConsumer())
+      if (Module *module = getCodeGenerator()->GetModule())
+        recordTypes(*getCodeGenerator(), *module);
+    EmitLLVMOnlyAction::EndSourceFileAction();
   }
 };
 

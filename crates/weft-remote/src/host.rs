@@ -66,16 +66,3 @@ impl AsRef<[u8]> for Dense {
         unsafe { &*self.0.run(0) }
     }
 }
-
-unsafe extern "C" {
-    static mut stdout: *mut libc::FILE;
-}
-
-/// Prints a kernel's text, in order with what the application prints through the C library.
-pub(crate) fn print(text: &[u8]) {
-    // SAFETY: the text has this length, and the C library locks its stream.
-    unsafe {
-        libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout);
-        libc::fflush(stdout);
-    }
-}

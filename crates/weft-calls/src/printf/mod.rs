@@ -10,6 +10,8 @@ pub(crate) use render::{render, strings};
 
 use crate::lock;
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// The most text that one call prints. A launch may print any amount.
 pub const MAX_PRINT_BYTES: usize = 1 << 20;
@@ -19,27 +21,36 @@ const FLUSH_BYTES: usize = 16 << 10;
 
 /// Gathers the text of one launch, a whole call at a time.
 #[derive(Default)]
-pub(crate) struct Sink(Mutex<Vec<u8>>);
+pub(crate) struct Sink {
+    text: Mutex<Vec<u8>>,
+    /// Whether there is any, for those who would rather not take the lock.
+    filled: AtomicBool,
+}
 
 impl Sink {
     pub(crate) fn add(&self, text: &[u8]) {
-        let mut gathered = lock(&self.0);
+        let mut gathered = lock(&self.text);
         gathered.extend(text);
+        self.filled.store(true, Relaxed);
         if gathered.len() >= FLUSH_BYTES {
-            write_to_stdout(&gathered);
-            gathered.clear();
+            self.write(&mut gathered);
         }
     }
 
     pub(crate) fn has_text(&self) -> bool {
-        !lock(&self.0).is_empty()
+        self.filled.load(Relaxed)
     }
 
     pub(crate) fn flush(&self) {
-        let mut gathered = lock(&self.0);
+        let mut gathered = lock(&self.text);
         if !gathered.is_empty() {
-            write_to_stdout(&gathered);
-            gathered.clear();
+            self.write(&mut gathered);
         }
+    }
+
+    fn write(&self, gathered: &mut Vec<u8>) {
+        write_to_stdout(gathered);
+        gathered.clear();
+        self.filled.store(false, Relaxed);
     }
 }

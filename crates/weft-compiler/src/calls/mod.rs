@@ -1,6 +1,7 @@
 //! Turns `printf`, services and registered functions into calls of one primitive, which each back
 //! end supplies.
 
+mod declared;
 mod marshal;
 
 use crate::provided::{Provided, source_name, space};
@@ -54,7 +55,8 @@ pub fn bind(module: &Module, functions: &[Registered]) -> Result<(), String> {
             (None, None) => continue,
         };
         for call in import.calls() {
-            rewrite(call, service, index, &signature).map_err(|why| {
+            let rewritten = rewrite(call, service, index, &signature);
+            rewritten.and_then(|()| declared::check(import, &signature)).map_err(|why| {
                 let text = &signature.text;
                 format!("error: '{name}' has the signature {text} on the host, but {why}\n")
             })?;

@@ -21,7 +21,9 @@ impl Lane {
     /// Whether issuing a task would keep the caller only briefly.
     pub(super) fn is_quick(&self, task: &Task) -> bool {
         let is_known = |wait: &Ticket| self.traffic.standing(wait).is_some();
-        task.waits.iter().all(is_known)
+        // The driver may wait for the kernel that waits for a handler.
+        !weft_calls::in_handler()
+            && task.waits.iter().all(is_known)
             && match transfer::needs(&self.traffic.gpu, &task.command) {
                 Needs::Nothing => true,
                 Needs::Source { quick } => quick && !self.traffic.has_landings(),

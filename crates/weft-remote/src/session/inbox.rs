@@ -1,7 +1,7 @@
 //! Reads replies from one socket. The data of a read goes straight to the application's memory.
 
 use super::ledger::Ledger;
-use crate::host::{self, Rows};
+use crate::host::Rows;
 use crate::lock;
 use std::io::{self, ErrorKind, Read};
 use std::ops::Range;
@@ -102,7 +102,9 @@ impl Inbox {
             }
             match self.decoder.feed(&mut input)? {
                 None => break,
-                Some(Reply { answer: Answer::Print(text), .. }) => host::print(&text),
+                Some(Reply { answer: Answer::Print(text), .. }) => {
+                    weft_calls::write_to_stdout(&text)
+                }
                 Some(Reply { answer: Answer::Calls(calls), .. }) => {
                     let desk = lock(ledger).desk.clone();
                     desk.accept(calls)?;

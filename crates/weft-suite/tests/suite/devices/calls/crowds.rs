@@ -1,6 +1,8 @@
 //! Many callers at once.
 
 use super::Rig;
+use std::fs;
+use std::path::PathBuf;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, mpsc};
@@ -19,6 +21,19 @@ fn register_counters(cl: &Rig, count: usize) -> Arc<Vec<AtomicU32>> {
         registered.unwrap();
     }
     counters
+}
+
+/// The state, processor time and switches of each thread that serves calls.
+fn activity() -> Vec<String> {
+    let threads = fs::read_dir("/proc/self/task").unwrap().map(|thread| thread.unwrap().path());
+    let read = |thread: PathBuf| {
+        ["stat", "status"].map(|name| fs::read_to_string(thread.join(name)).unwrap_or_default())
+    };
+    let summary = |[stat, status]: [String; 2]| {
+        let switches = status.lines().filter(|line| line.contains("ctxt_switches"));
+        stat.split(' ').take(15).chain(switches).collect::<String>()
+    };
+    threads.map(read).map(summary).filter(|summary| summary.contains("(weft-calls)")).collect()
 }
 
 rigged! {
@@ -125,6 +140,19 @@ rigged! {
         quick().unwrap();
         release.send(()).unwrap();
         cl.queue.finish().unwrap();
+    }
+
+    fn no_thread_watches_for_calls_unless_a_kernel_can_make_them(cl) {
+        cl.apply(&cl.build("kernel void k(global int *x) { *x = 1; }"), &[0], &[], Range::new([1]));
+        assert_eq!(activity(), Vec::<String>::new());
+        register_counters(&cl, 1);
+        cl.apply(&cl.build("uint tick(uint); kernel void k(global int *x) { *x = tick(0); }"), &[0], &[], Range::new([1]));
+        // They all fall asleep, or the test runs out of time.
+        while {
+            let before = activity();
+            std::thread::sleep(std::time::Duration::from_millis(100));
+            activity() != before
+        } {}
     }
 
     fn large_transfers_and_a_long_queue_can_wait_behind_a_caller(cl) {

@@ -34,6 +34,10 @@ rigged! {
             ("int f(long, global float *)", "f(1, p)", "parameter 1"),
             ("int f(int, ulong)", "f(1, 1)", "parameter 2"),
             ("int f(int, constant float *)", "f(1, 0)", "parameter 2"),
+            ("uint f(int, global float *)", "f(1, p)", "result is declared as unsigned int"),
+            ("int f(uint, global float *)", "f(1, p)", "parameter 1 is declared as unsigned int"),
+            ("int f(int, global char *)", "f(1, 0)", "parameter 2 is declared as a pointer to char"),
+            ("int f(int, global const float *)", "f(1, p)", "a pointer to const float"),
             ("void g(int, ...)", "g(1, (int2)1)", "argument 2"),
             ("void g(int x, ...) {}", "g(1)", "'g' is variadic"),
         ] {

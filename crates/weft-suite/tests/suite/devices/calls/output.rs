@@ -78,7 +78,7 @@ fn text_is_drained_while_the_kernel_runs() {
             |_: &[_], _: &mut _| std::io::stdin().read_line(&mut String::new()).is_err().into();
         cl.context.register("await_reader", "void()", wait).unwrap();
         let source = r#"void await_reader(void);
-            kernel void k() { printf("\n>first\n%100000d\n", 1); await_reader(); }"#;
+            kernel void k() { printf("\n>first\n"); await_reader(); }"#;
         cl.queue.run(&cl.build(source), &[], Range::new([1])).unwrap();
         return cl.queue.finish().unwrap();
     }
