@@ -56,7 +56,7 @@ impl Heap {
         let state = &mut *lock(&self.0);
         let found = match bytes {
             0 => None,
-            ..=LARGEST_SMALL => state.cell(bytes.max(SMALLEST).next_power_of_two(), supply),
+            1..=LARGEST_SMALL => state.cell(bytes.max(SMALLEST).next_power_of_two(), supply),
             _ => bytes.checked_next_multiple_of(ALIGN).and_then(|size| state.range(size, supply)),
         };
         state.live.extend(found);

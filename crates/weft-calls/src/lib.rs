@@ -30,7 +30,8 @@ pub type Result<T = ()> = std::result::Result<T, String>;
 
 /// Answers the calls that only the application's process can.
 pub trait Host: Send + Sync {
-    /// Adds a reply for each of `calls`, which the launch numbered `run` has made.
+    /// Adds a reply for each of `calls`, which the launch numbered `run` has made. Each must
+    /// [suit](Messages::suit) its call.
     fn serve(&self, run: u64, calls: &Messages, replies: &mut Messages) -> Result;
 
     /// Returns when the launch's one-way calls have been carried out.

@@ -21,6 +21,7 @@ impl Messages {
     const KEPT: usize = 1 << 16;
 
     /// The number of messages.
+    #[inline]
     pub fn len(&self) -> usize {
         self.ends.len()
     }
@@ -35,11 +36,13 @@ impl Messages {
         (0..self.len()).map(|index| self.get(index))
     }
 
+    #[inline]
     pub(crate) fn get(&self, index: usize) -> &[u64] {
         &self.words[index.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[index]]
     }
 
     /// Adds a message.
+    #[inline]
     pub fn push(&mut self, words: &[u64]) {
         self.words.extend_from_slice(words);
         self.end();
@@ -65,6 +68,7 @@ impl Messages {
     }
 
     /// Makes a message of the words since the last.
+    #[inline]
     pub(crate) fn end(&mut self) {
         self.ends.push(self.words.len());
     }
@@ -123,12 +127,14 @@ pub(crate) struct Argument<'a> {
 }
 
 impl<'a> Argument<'a> {
+    #[inline]
     pub(crate) fn take(rest: &mut &'a [u64]) -> Option<Self> {
         let tag = Tag::unpack(*rest.split_off_first()?)?;
         Some(Self { tag, words: rest.split_off(..usize::from(tag.words))?, data: &[] })
     }
 
     /// The bytes of a string or an array.
+    #[inline]
     pub(crate) fn size(&self) -> u64 {
         match self.tag.class {
             Class::Integer | Class::Float | Class::Pointer => 0,
@@ -136,15 +142,18 @@ impl<'a> Argument<'a> {
         }
     }
 
+    #[inline]
     pub(crate) fn is_sent(&self) -> bool {
         matches!(self.tag.class, Class::String | Class::In | Class::InOut)
     }
 
+    #[inline]
     pub(crate) fn is_returned(&self) -> bool {
         matches!(self.tag.class, Class::Out | Class::InOut)
     }
 
     /// The words of its data in a call.
+    #[inline]
     pub(crate) fn sent_words(&self) -> usize {
         match self.tag.class {
             Class::String => self.size() as usize / 8 + 1,
@@ -188,8 +197,9 @@ pub(crate) struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
+    #[inline]
     pub(crate) fn head(words: &[u64]) -> Result<Head> {
-        let word = *words.first().ok_or(MALFORMED)?;
+        let Some(&word) = words.first() else { return Err(MALFORMED.into()) };
         Head::unpack(word).ok_or_else(|| {
             let (service, version) = (word as u16, (word >> 16) as u8);
             format!("a kernel asks for service {service}, version {version}, which this Weft lacks")
@@ -213,11 +223,13 @@ impl<'a> Call<'a> {
     }
 
     /// The next argument, which a service's signature promises.
+    #[inline]
     pub(crate) fn argument(&mut self) -> Result<Argument<'a>> {
         self.next().ok_or_else(|| MALFORMED.into())
     }
 
     /// The next argument's first word.
+    #[inline]
     pub(crate) fn word(&mut self) -> Result<u64> {
         Ok(self.argument()?.words[0])
     }
@@ -226,6 +238,7 @@ impl<'a> Call<'a> {
 impl<'a> Iterator for Call<'a> {
     type Item = Argument<'a>;
 
+    #[inline]
     fn next(&mut self) -> Option<Argument<'a>> {
         let argument = Argument::take(&mut self.arguments)?;
         Some(Argument { data: self.data.split_off(..argument.sent_words())?, ..argument })

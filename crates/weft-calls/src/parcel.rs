@@ -1,6 +1,6 @@
 //! Messages as bytes, for a host on another machine.
 
-use crate::message::{Call, Messages};
+use crate::message::{Call, Messages, unpack_reply};
 use weft_kernel::calls::MAX_DATA_BYTES;
 
 /// Calls share a parcel up to this many words, of theirs or of their replies.
@@ -53,6 +53,15 @@ impl Messages {
             parcel = rest;
         }
         parcel.is_empty()
+    }
+
+    /// Whether these are replies to `calls` that a kernel can safely be given.
+    pub fn suit(&self, calls: &Self) -> bool {
+        let suits = |(call, reply): (&[u64], &[u64])| {
+            let arguments = Call::head(call).ok().and_then(|head| call.get(1..=head.words.into()));
+            arguments.and_then(|arguments| unpack_reply(arguments, reply, |_, _| {})).is_some()
+        };
+        self.len() == calls.len() && calls.iter().zip(self.iter()).all(suits)
     }
 
     /// Whether these calls, and the replies that they ask for, fit one parcel.

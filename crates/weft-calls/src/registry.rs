@@ -4,14 +4,14 @@
 
 use crate::files::Files;
 use crate::message::{Call, MALFORMED, Messages};
-use crate::value::{Value, promoted};
+use crate::value::{Value, promoted, tag_of};
 use crate::{Host, Result, lock};
 use std::cell::Cell;
 use std::fs::File;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex};
-use weft_kernel::calls::{Length, Parameter, Registered, Service, Signature};
+use weft_kernel::calls::{Head, Length, Parameter, Registered, Scalar, Service, Signature};
 
 /// What `weft_host_call` gives for a service that is not registered, or only in an older version.
 const UNKNOWN_SERVICE: i64 = -1;
@@ -48,6 +48,43 @@ struct Table {
 struct Function {
     about: Registered,
     handler: Handler,
+    /// Each parameter with its tag, if all are numbers.
+    numbers: Option<Vec<(Scalar, u64)>>,
+}
+
+impl Function {
+    fn new(name: String, signature: Signature, handler: Handler) -> Self {
+        let number = |parameter: &Parameter| match *parameter {
+            Parameter::Value(scalar) if scalar != Scalar::Address => {
+                Some((scalar, tag_of(scalar).pack()))
+            }
+            _ => None,
+        };
+        let numbers = signature.parameters.iter().map(number).collect();
+        Self { about: Registered { name, signature }, handler, numbers }
+    }
+
+    /// Makes the `values` of the commonest kind of call, whose arguments are just those numbers.
+    #[inline]
+    fn take_numbers(&self, head: Head, arguments: &[u64], values: &mut Vec<Value>) -> bool {
+        let whole =
+            |numbers: &&Vec<_>| [arguments.len(), head.words.into()] == [2 * numbers.len(); 2];
+        let Some(numbers) = self.numbers.as_ref().filter(whole) else { return false };
+        values.clear();
+        numbers.iter().zip(arguments.as_chunks().0).all(|(&(scalar, wanted), &[tag, word])| {
+            values.push(Value::scalar(scalar, word));
+            tag == wanted
+        })
+    }
+}
+
+/// Marks this thread as one that runs handlers, until it is dropped.
+struct Serving(bool);
+
+impl Drop for Serving {
+    fn drop(&mut self) {
+        IN_HANDLER.set(self.0);
+    }
 }
 
 impl Registry {
@@ -71,7 +108,7 @@ impl Registry {
         if table.functions.len() > u16::MAX.into() {
             return Err(refuse("a context has at most 65536"));
         }
-        let function = Function { about: Registered { name: name.into(), signature }, handler };
+        let function = Function::new(name.into(), signature, handler);
         Arc::make_mut(&mut table).functions.push(Arc::new(function));
         Ok(())
     }
@@ -84,7 +121,7 @@ impl Registry {
             return Err(format!("{name} has been registered already"));
         }
         let (_, signature) = Service::named("weft_host_call").ok_or(MALFORMED)?;
-        let function = Function { about: Registered { name, signature }, handler };
+        let function = Function::new(name, signature, handler);
         Arc::make_mut(&mut table).services.push((id, Arc::new(function)));
         Ok(())
     }
@@ -110,6 +147,7 @@ impl Registry {
         self.files.revoke_all();
     }
 
+    #[inline]
     fn check_present(&self, function: &Function) -> Result {
         if self.withdrawn.load(Acquire) {
             let name = &function.about.name;
@@ -130,23 +168,36 @@ impl Registry {
         prepare(signature, call, values, reply).ok_or_else(|| {
             format!("a call of '{name}' has a string that is unreadable or over 1 MiB, or other arguments than {}", signature.text)
         })?;
+        reply[start] = self.invoke(function, values)?;
+        Ok(())
+    }
+
+    #[inline]
+    fn invoke(&self, function: &Function, values: &[Value]) -> Result<u64> {
+        let Registered { name, signature } = &function.about;
         self.check_present(function)?;
         let mut result = Value::zero(signature.result);
-        let outer = IN_HANDLER.replace(true);
-        let status = (function.handler)(values, &mut result);
-        IN_HANDLER.set(outer);
-        if status != 0 {
-            return Err(format!("the host function '{name}' failed with status {status}"));
+        match (function.handler)(values, &mut result) {
+            0 => self.check_present(function).map(|()| result.bits),
+            status => Err(format!("the host function '{name}' failed with status {status}")),
         }
-        reply[start] = result.bits;
-        self.check_present(function)
     }
 }
 
 impl Host for Registry {
     fn serve(&self, _: u64, calls: &Messages, replies: &mut Messages) -> Result {
         let (table, mut values) = (lock(&self.table).clone(), Vec::new());
+        let _serving = Serving(IN_HANDLER.replace(true));
         for words in calls.iter() {
+            let head = Call::head(words)?;
+            if head.service == Service::Function
+                && let Some(function) = table.functions.get(usize::from(head.function))
+                && function.take_numbers(head, &words[1..], &mut values)
+            {
+                replies.words.push(self.invoke(function, &values)?);
+                replies.end();
+                continue;
+            }
             let call = Call::parse(words)?;
             match call.head.service {
                 Service::Function => {

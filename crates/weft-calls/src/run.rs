@@ -2,7 +2,7 @@
 
 use crate::files::{STDERR, STDOUT};
 use crate::heap::Supply;
-use crate::message::{Call, Messages, unpack_reply};
+use crate::message::{Call, Messages};
 use crate::printf::{self, Sink};
 use crate::{Link, Result};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -111,19 +111,12 @@ impl Run {
         Ok(())
     }
 
-    /// The host may be on another machine, so its replies are checked before they reach a kernel.
     fn forward(&self, calls: &Messages, replies: &mut Messages) -> Result {
         // What a work-item has printed comes before what its call prints.
         if self.has_text() {
             self.flush();
         }
-        self.link()?.host.serve(self.number, calls, replies)?;
-        let suits = |(call, reply): (&[u64], &[u64])| {
-            let arguments = Call::head(call).ok().and_then(|head| call.get(1..=head.words.into()));
-            arguments.and_then(|arguments| unpack_reply(arguments, reply, |_, _| {})).is_some()
-        };
-        let fit = replies.len() == calls.len() && calls.iter().zip(replies.iter()).all(suits);
-        if fit { Ok(()) } else { Err("the reply to a host call is malformed".into()) }
+        self.link()?.host.serve(self.number, calls, replies)
     }
 
     /// Carries out a service of the device's side, which may add a call to `onward`.

@@ -1,7 +1,7 @@
 //! Arguments and results as a handler sees them.
 
 use crate::message::Argument;
-use weft_kernel::calls::{Class, Direction, MAX_STRING_BYTES, Parameter, Scalar};
+use weft_kernel::calls::{Class, Direction, MAX_STRING_BYTES, Parameter, Scalar, Tag};
 
 /// `CL_HOST_STRING_WEFT`, which follows the numbers of [`Scalar`].
 const STRING: u32 = 12;
@@ -25,29 +25,25 @@ impl Value {
         Self { kind: scalar.map_or(0, |scalar| scalar as u32), length: 1, bits: 0 }
     }
 
+    /// The number or address that an argument's first word holds.
+    #[inline]
+    pub(crate) fn scalar(scalar: Scalar, word: u64) -> Self {
+        let unused = 64 - 8 * u32::from(scalar.bytes());
+        let bits = match scalar {
+            Scalar::Float => (f64::from_bits(word) as f32).to_bits().into(),
+            _ if scalar.is_signed() => ((word << unused) as i64 >> unused) as u64,
+            _ => word << unused >> unused,
+        };
+        Self { bits, ..Self::zero(Some(scalar)) }
+    }
+
     /// The value of an argument, if it is what `parameter` takes. An array that is written still
     /// needs its place in the reply.
     pub(crate) fn of(argument: &Argument, parameter: Parameter) -> Option<Self> {
         let (tag, word) = (argument.tag, argument.words[0]);
         let data = argument.data.as_ptr().expose_provenance() as u64;
         match parameter {
-            Parameter::Value(scalar) => {
-                let unused = 64 - 8 * u32::from(tag.bytes);
-                let bits = match (scalar, tag.class, tag.words) {
-                    (Scalar::Address, Class::Pointer, _) | (Scalar::Double, Class::Float, 1) => {
-                        word
-                    }
-                    (Scalar::Float, Class::Float, 1) => {
-                        (f64::from_bits(word) as f32).to_bits().into()
-                    }
-                    (_, Class::Integer, 1) if scalar.is_signed() => {
-                        ((word << unused) as i64 >> unused) as u64
-                    }
-                    (_, Class::Integer, 1) if scalar.is_integer() => word << unused >> unused,
-                    _ => return None,
-                };
-                (tag.bytes == scalar.bytes()).then_some(Self { bits, ..Self::zero(Some(scalar)) })
-            }
+            Parameter::Value(scalar) => (tag == tag_of(scalar)).then(|| Self::scalar(scalar, word)),
             Parameter::String => {
                 let (length, bits) = (argument.size(), if word == 0 { 0 } else { data });
                 let suits = tag.class == Class::String && length <= MAX_STRING_BYTES;
@@ -68,6 +64,16 @@ impl Value {
             }
         }
     }
+}
+
+/// The tag of an argument of this type.
+pub(crate) fn tag_of(scalar: Scalar) -> Tag {
+    let (class, words) = match scalar {
+        Scalar::Address => (Class::Pointer, 2),
+        Scalar::Float | Scalar::Double => (Class::Float, 1),
+        _ => (Class::Integer, 1),
+    };
+    Tag { class, bytes: scalar.bytes(), words }
 }
 
 /// What a variadic argument is taken for.

@@ -186,6 +186,9 @@ impl Shared {
     fn serve<'a>(&'a self, mut turn: MutexGuard<'a, ()>) {
         let board = self.board();
         while let Some((ticket, bell)) = self.await_bell() {
+            // The next packet arrives in the cache while this one is served.
+            board.prefetch(bell);
+            board.bell(ticket.wrapping_add(1)).into_iter().for_each(|next| board.prefetch(next));
             let run = lock(&self.state).runs.get(&bell.launch).cloned();
             let port = &mut *lock(&self.ports[bell.port]);
             let run = run.filter(|run| run.failure().is_none()).filter(|run| {

@@ -23,6 +23,9 @@ use weft_kernel::calls::MAX_DATA_BYTES;
 /// The most words of one call: its data, and its arguments with their padding.
 const MAX_CALL_WORDS: u64 = MAX_DATA_BYTES / 8 + (1 << 17);
 
+/// The words of each lane that are fetched ahead: enough for a call with a few numbers.
+const AHEAD_ROWS: usize = 6;
+
 /// In an answer's high half, beside the tag: the lanes must stop.
 const FAILED: u64 = 4;
 
@@ -32,6 +35,8 @@ pub trait Word {
     fn load(&self, order: Ordering) -> u64;
     /// Replaces its value.
     fn store(&self, value: u64, order: Ordering);
+    /// Starts to bring its cache line in.
+    fn prefetch(&self) {}
 }
 
 impl Word for AtomicU64 {
@@ -43,6 +48,14 @@ impl Word for AtomicU64 {
     #[inline(always)]
     fn store(&self, value: u64, order: Ordering) {
         self.store(value, order);
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn prefetch(&self) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: every x86-64 processor has the instruction, and it changes nothing.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(self.as_ptr().cast()) }
     }
 }
 
@@ -131,10 +144,16 @@ impl<W: Word> Board<'_, W> {
         ticket.wrapping_add(lead.unwrap_or(0).max(0) as u32)
     }
 
-    /// The words of one lane's share of a packet.
-    fn share(&self, bell: Bell, rank: usize) -> impl Iterator<Item = &W> {
-        let packet = &self.words[self.shape.packet(bell.port)..][..self.shape.packet];
-        packet.chunks_exact(bell.lanes).map(move |row| &row[rank])
+    /// Starts to fetch a port's answers and the start of its packet. What the device has written
+    /// is in no cache, and the misses would otherwise come one after another.
+    pub(super) fn prefetch(&self, bell: Bell) {
+        let answers = &self.words[self.shape.answers(bell.port)..][..2 * bell.lanes];
+        let start = self.packet(bell).iter().take(AHEAD_ROWS * bell.lanes);
+        start.step_by(8).chain(answers.iter().step_by(8)).for_each(W::prefetch);
+    }
+
+    fn packet(&self, bell: Bell) -> &[W] {
+        &self.words[self.shape.packet(bell.port)..][..self.shape.packet]
     }
 }
 
@@ -155,38 +174,45 @@ pub struct Port {
 impl Port {
     /// Copies a part of the calls out of the packet.
     pub fn receive(&mut self, board: &Board<impl Word>, bell: Bell) -> Result {
-        let first = self.received == 0;
+        let (packet, lanes) = (board.packet(bell), bell.lanes);
+        let (room, first) = (packet.len() / lanes, self.received == 0);
         if first {
             self.sent = 0;
             self.replies.clear();
-            let length = |rank| board.share(bell, rank).next().map_or(0, |word| word.load(Relaxed));
-            if (0..bell.lanes).any(|rank| length(rank) > MAX_CALL_WORDS) {
+            let lengths = packet[..lanes].iter().map(|word| word.load(Relaxed));
+            let longest = lengths.clone().max().unwrap_or(0);
+            if longest > MAX_CALL_WORDS {
                 return Err(MALFORMED.into());
             }
-            self.calls.lay_out((0..bell.lanes).map(|rank| length(rank) as usize))?;
+            let rest = packet.iter().take((1 + longest as usize) * lanes).skip(AHEAD_ROWS * lanes);
+            rest.step_by(8).for_each(Word::prefetch);
+            self.calls.lay_out(lengths.map(|length| length as usize))?;
         }
-        for (rank, call) in self.calls.iter_mut().take(bell.lanes).enumerate() {
+        for (rank, call) in self.calls.iter_mut().take(lanes).enumerate() {
             let rest = call.get_mut(self.received.saturating_sub(1)..).unwrap_or_default();
-            for (to, from) in rest.iter_mut().zip(board.share(bell, rank).skip(first.into())) {
-                *to = from.load(Relaxed);
+            for (to, row) in rest.iter_mut().zip(usize::from(first)..room) {
+                *to = packet[row * lanes + rank].load(Relaxed);
             }
         }
-        let room = board.shape.packet / bell.lanes;
         self.received = if bell.kind == Kind::More { self.received + room } else { 0 };
         Ok(())
     }
 
     /// Hands the port back, with the next part of the replies if there are any.
     pub fn answer(&mut self, board: &Board<impl Word>, bell: Bell) {
-        for (rank, reply) in self.replies.iter().take(bell.lanes).enumerate() {
+        let (packet, lanes) = (board.packet(bell), bell.lanes);
+        let (room, mut more) = (packet.len() / lanes, false);
+        for (rank, reply) in self.replies.iter().take(lanes).enumerate() {
             let rest = reply.get(1 + self.sent..).unwrap_or_default();
-            rest.iter()
-                .zip(board.share(bell, rank))
-                .for_each(|(from, to)| to.store(*from, Relaxed));
+            for (from, row) in rest.iter().zip(0..room) {
+                packet[row * lanes + rank].store(*from, Relaxed);
+            }
+            more |= rest.len() > room;
         }
-        self.sent += if self.replies.is_empty() { 0 } else { board.shape.packet / bell.lanes };
         self.publish(board, bell, bell.tag);
-        if self.replies.iter().all(|reply| reply.len() <= 1 + self.sent) {
+        if more {
+            self.sent += room;
+        } else {
             self.replies.clear();
         }
     }

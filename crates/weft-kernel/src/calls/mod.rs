@@ -110,6 +110,7 @@ pub struct Head {
 
 impl Head {
     /// The head as a word.
+    #[inline]
     pub fn pack(self) -> u64 {
         self.service as u64
             | u64::from(VERSION) << 16
@@ -119,6 +120,7 @@ impl Head {
     }
 
     /// The head that a word holds, unless its service or version is unknown.
+    #[inline]
     pub fn unpack(word: u64) -> Option<Self> {
         let &(service, ..) = Service::ALL.get(usize::from(word as u16).checked_sub(1)?)?;
         ((word >> 16) as u8 == VERSION).then_some(Self {
@@ -162,11 +164,13 @@ pub enum Class {
 
 impl Tag {
     /// The tag as a word.
+    #[inline]
     pub fn pack(self) -> u64 {
         self.class as u64 | u64::from(self.bytes) << 8 | u64::from(self.words) << 16
     }
 
     /// The tag that a word holds, if it is one.
+    #[inline]
     pub fn unpack(word: u64) -> Option<Self> {
         use Class::*;
         let [class, bytes, words, ..] = word.to_le_bytes();

@@ -44,6 +44,7 @@ impl Scalar {
     }
 
     /// Its size in bytes.
+    #[inline]
     pub fn bytes(self) -> u8 {
         match self {
             Self::Char | Self::UChar => 1,
@@ -54,11 +55,13 @@ impl Scalar {
     }
 
     /// Whether it is an integer.
+    #[inline]
     pub fn is_integer(self) -> bool {
         !matches!(self, Self::Float | Self::Double | Self::Address)
     }
 
     /// Whether it is a signed integer.
+    #[inline]
     pub fn is_signed(self) -> bool {
         matches!(self, Self::Char | Self::Short | Self::Int | Self::Long)
     }

@@ -108,15 +108,16 @@ impl Relay {
 
 impl Host for Relay {
     fn serve(&self, run: u64, calls: &Messages, replies: &mut Messages) -> weft_calls::Result {
-        let one_way = calls.are_one_way();
+        let (one_way, mut whole) = (calls.are_one_way(), true);
         for parcel in calls.parcels() {
             let answer = self.send(run, parcel, one_way)?.filter(|_| !one_way);
-            if answer.is_some_and(|parcel| !replies.add_parcel(&parcel)) {
-                return Err("the client's answer to a host call is malformed".into());
-            }
+            whole &= answer.is_none_or(|parcel| replies.add_parcel(&parcel));
         }
         calls.iter().filter(|_| one_way).for_each(|_| replies.push(&[0]));
-        Ok(())
+        match whole && replies.suit(calls) {
+            true => Ok(()),
+            false => Err("the client's answer to a host call is malformed".into()),
+        }
     }
 
     fn finish(&self, run: u64) -> weft_calls::Result {
