@@ -17,7 +17,7 @@ pub(super) fn names() -> String {
     KERNELS.map(|(name, ..)| name).join(";")
 }
 
-/// The function behind a kernel's name. Only a built-in kernel's name can have dots.
+/// The function behind a built-in kernel's name.
 pub(super) fn function(name: &str) -> String {
     name.replace('.', "_")
 }

@@ -21,8 +21,9 @@ pub(super) struct Callable {
 
 impl Session {
     pub(super) fn kernel(&self, id: u64, wanted: &request::Kernel) -> Result<Arc<Callable>> {
-        let name = built_ins::function(&wanted.name);
-        let mut blank = self.program(wanted.program)?.kernel(name.as_bytes())?;
+        let (program, name) = (self.program(wanted.program)?, &wanted.name);
+        let built_in = |_| program.kernel(built_ins::function(name).as_bytes());
+        let mut blank = program.kernel(name.as_bytes()).or_else(built_in)?;
         let calls = blank.info().host_use != HostUse::None;
         if calls && self.replies.main.version >= 2 {
             blank = blank.calling(self.calls.host(id as u32));
