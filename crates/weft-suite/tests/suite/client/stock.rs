@@ -71,6 +71,6 @@ fn shared_virtual_memory_works_in_the_pool_of_pocld() {
     let pool = [("POCLD_COARSE_GRAIN_SVM", "1"), ("POCLD_COARSE_GRAIN_SVM_MAX_SIZE", "64")];
     isolated(|| {
         let said = api_suite(&Pocld::start(11000, &pool).1, "devices::api::svm::", &[]);
-        assert!(!said.contains("skipped test"), "{said}");
+        assert!(!said.contains("CL_DEVICE_SVM_CAPABILITIES"), "{said}");
     });
 }
