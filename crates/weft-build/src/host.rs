@@ -1,5 +1,6 @@
 //! What builds, the runtime and the devices all need from the operating system.
 
+use std::cell::Cell;
 use std::ffi::CStr;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
@@ -82,6 +83,15 @@ pub fn append(mut file: &File, bytes: &[u8]) -> io::Result<()> {
     file.write_all(bytes)
 }
 
+thread_local! {
+    static IS_OWN: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether [`start_thread`] started this thread.
+pub fn is_own_thread() -> bool {
+    IS_OWN.get()
+}
+
 /// Starts a thread that never receives a signal that is meant for the application.
 pub fn start_thread(name: String, work: impl FnOnce() + Send + 'static) -> io::Result<Thread> {
     let (mut blocked, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
@@ -93,6 +103,10 @@ pub fn start_thread(name: String, work: impl FnOnce() + Send + 'static) -> io::R
         }
         libc::pthread_sigmask(libc::SIG_SETMASK, blocked.as_ptr(), before.as_mut_ptr());
     }
+    let work = move || {
+        IS_OWN.set(true);
+        work();
+    };
     let started = thread::Builder::new().name(name).stack_size(STACK_BYTES).spawn(work);
     // SAFETY: the call above initialised `before`.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut()) };

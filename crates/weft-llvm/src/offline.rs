@@ -51,6 +51,12 @@ impl Value {
         ffi!(LLVMSetLinkage(self.0, llvm_sys::LLVMLinkage::LLVMExternalLinkage));
     }
 
+    /// A constant address, moved within its variable.
+    pub fn constant_offset(self, bytes: i64) -> Self {
+        let mut offset = Self::i64(bytes).0;
+        Self(ffi!(LLVMConstInBoundsGEP2(Type::int(8).0, self.0, &mut offset, 1)))
+    }
+
     /// A constant address, cast to another address space.
     pub fn constant_in_space(self, space: u32) -> Self {
         Self(ffi!(LLVMConstAddrSpaceCast(self.0, Type::pointer(space).0)))

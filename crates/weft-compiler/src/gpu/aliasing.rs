@@ -11,13 +11,16 @@ pub fn declare(job: &Job<'_>, item: &mut Item) {
         return;
     }
     let function = item.function;
-    let all = function.module().functions();
-    let signals = all.into_iter().flat_map(|each| each.instructions()).any(can_signal);
+    let all = || function.module().functions().into_iter().flat_map(|each| each.instructions());
+    // The back end sends all loads from an unwritten, exclusive buffer through the incoherent
+    // cache. These loads ask for the memory itself.
+    let is_direct = |load: Value| load.op() == Op::Load && (load.is_atomic() || load.is_volatile());
+    let (signals, watches) = (all().any(can_signal), all().any(is_direct));
     let is_exclusive = |(index, param): (usize, Value)| {
         let unwritten =
             ["readonly", "readnone"].iter().any(|a| function.has_attribute(Place::Param(index), a));
-        (param.ty().address_space() == Some(space::GLOBAL) && (unwritten || !signals))
-            .then_some(index)
+        let is_safe = if unwritten { !watches } else { !signals };
+        (param.ty().address_space() == Some(space::GLOBAL) && is_safe).then_some(index)
     };
     item.exclusive = function.params().into_iter().enumerate().filter_map(is_exclusive).collect();
     item.describe(job);

@@ -8,6 +8,7 @@ mod calls;
 mod entry;
 mod item;
 mod lower;
+mod null;
 mod overrides;
 mod stores;
 mod sub_group;
@@ -79,9 +80,10 @@ pub fn build(program: &Bitcode, variant: &GpuVariant) -> Result<(Module, GpuCode
     overrides::prefer_hardware(&module);
     calls::prepare(&module);
     let kernel = library::link(&job.machine, &module, &SPACES)?;
+    let gap = null::keep_apart(&job, &module);
     let mut item = Item::around(&job, kernel);
     inline::flatten(&job.machine, &module, item.function);
-    let reserved_bytes = lower::provided_calls(&job, &item);
+    let reserved_bytes = lower::provided_calls(&job, &item).max(gap);
     job.machine.run(&module, SURVEY);
     aliasing::declare(&job, &mut item);
     if item.function.instructions().into_iter().any(indexes_private_array) {

@@ -18,6 +18,7 @@ pub(crate) struct Error(c_int);
 
 impl Error {
     pub(crate) const OUT_OF_MEMORY: Self = Self(2);
+    pub(super) const EXITING: Self = Self(4);
     pub(super) const NOT_READY: Self = Self(600);
 
     /// Whether running code caused this. The driver then refuses all further work of the process.

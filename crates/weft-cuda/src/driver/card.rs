@@ -47,6 +47,7 @@ pub(crate) fn cards() -> std::result::Result<Vec<Card>, String> {
         return Err(format!("NVIDIA's driver has CUDA {major}.{minor}; 12.1 or later is needed"));
     }
     cuda!(api::cuInit(0)).map_err(refused)?;
+    super::exit::watch();
     let count = output(|count| cuda!(api::cuDeviceGetCount(count))).map_err(refused)?;
     let card = |ordinal| output(|device| cuda!(api::cuDeviceGet(device, ordinal)));
     (0..count).map(|ordinal| Ok(Card { device: card(ordinal).map_err(refused)?, driver })).collect()

@@ -1,7 +1,7 @@
 //! Assembling, loading and launching code.
 
 use super::api::{self, Handle, Result};
-use super::{Context, Stream};
+use super::{Context, Stream, exit};
 use std::ffi::{CStr, c_int};
 use std::ptr::{null, null_mut};
 
@@ -16,15 +16,15 @@ impl Context {
         // The driver keeps these until the link is destroyed.
         let mut values = [log.as_mut_ptr().expose_provenance(), log.len() - 1];
         let (options, values) = (LOG_AND_ITS_SIZE.as_ptr(), values.as_mut_ptr());
-        let image = self.with(|| {
+        let link = || {
             let link = super::output(|link| cuda!(api::cuLinkCreate_v2(2, options, values, link)))?;
             let (text, size, name) = (ptx.as_mut_ptr(), ptx.len(), c"kernel".as_ptr());
             let image =
                 cuda!(api::cuLinkAddData_v2(link, PTX, text, size, name, 0, null(), null_mut()))
                     .and_then(|()| complete(link));
             cuda!(api::cuLinkDestroy(link)).and(image)
-        });
-        image.map_err(|error| {
+        };
+        exit::hold_off(|| self.with(link)).map_err(|error| {
             let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
             format!("{error}\n{log}")
         })
@@ -59,8 +59,8 @@ pub(crate) struct Shape {
 impl Module {
     /// `image` is what [`Context::assemble`] gave.
     pub(crate) fn load(context: Context, image: &[u8]) -> Result<Self> {
-        let handle = context.make(|module| cuda!(api::cuModuleLoadData(module, image.as_ptr())))?;
-        Ok(Self { context, handle })
+        let load = || context.make(|module| cuda!(api::cuModuleLoadData(module, image.as_ptr())));
+        Ok(Self { context, handle: exit::hold_off(load)? })
     }
 
     /// The kernel `name`, which may use up to `shared_bytes` of shared memory in all.

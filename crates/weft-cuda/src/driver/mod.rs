@@ -16,6 +16,7 @@ macro_rules! cuda {
 mod api;
 mod card;
 mod code;
+mod exit;
 mod memory;
 mod stream;
 

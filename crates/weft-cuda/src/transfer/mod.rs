@@ -3,6 +3,7 @@
 mod direct;
 mod staged;
 mod staging;
+mod uncached;
 
 pub(crate) use staged::Landing;
 pub(crate) use staging::{Block, Staging};

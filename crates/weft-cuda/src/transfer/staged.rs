@@ -3,7 +3,7 @@
 //! One core copies far more slowly than the bus carries, so large copies use several.
 
 use super::staging::{Block, LARGE, SMALL, Staging};
-use super::{direct, flatten};
+use super::{direct, flatten, uncached};
 use crate::driver::{Pitched, Stream};
 use crate::gpu::{Result, failed};
 use crate::memory::pointer;
@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, mpsc};
 
 /// Another thread is worth starting for each this many bytes.
-const BYTES_PER_THREAD: usize = 2 << 20;
+const BYTES_PER_THREAD: usize = 1 << 20;
 
 /// The driver puts this many bytes into the command itself, which waits for nothing.
 const INLINE: usize = 4 << 10;
@@ -72,7 +72,7 @@ impl Job {
                 let mut block = job.staging.take(extent.iter().product())?;
                 let staged = Pitched::dense(block.address, extent);
                 // SAFETY: the piece fits the block, and the source is valid.
-                unsafe { copy_on_host(job.from.at(corner), staged, extent) };
+                unsafe { stage(job.from.at(corner), staged, extent) };
                 direct::copy(&job.stream, staged, job.to.at(corner), extent)?;
                 job.mark(&mut block)?;
             }
@@ -90,7 +90,7 @@ impl Job {
                 if rest > LEAST_PIECE { (rest / 4 * 3).next_multiple_of(4096) } else { rest };
             let staged = Pitched::dense(block.address + done as u64, [part, 1, 1]);
             // SAFETY: the part fits the block, and the source is valid.
-            unsafe { copy_on_host(self.from.at([done, 0, 0]), staged, [part, 1, 1]) };
+            unsafe { stage(self.from.at([done, 0, 0]), staged, [part, 1, 1]) };
             self.stream.copy(staged.address, self.to.address + done as u64, part)?;
             done += part;
         }
@@ -186,6 +186,19 @@ pub(super) unsafe fn copy_on_host(from: Pitched, to: Pitched, extent: [usize; 3]
     for row in rows(extent) {
         // SAFETY: as the caller promises.
         unsafe { pointer(to.at(row).address).copy_from(pointer(from.at(row).address), extent[0]) };
+    }
+}
+
+/// Fills a block. The card then reads it from memory, which is quicker than from a core's cache.
+///
+/// # Safety
+///
+/// As for [`copy_on_host`], and the boxes must not overlap.
+unsafe fn stage(from: Pitched, to: Pitched, extent: [usize; 3]) {
+    for row in rows(extent) {
+        let [from, to] = [from, to].map(|end| pointer(end.at(row).address));
+        // SAFETY: as the caller promises.
+        unsafe { uncached::copy(from, to, extent[0]) };
     }
 }
 

@@ -133,6 +133,37 @@ fn only_a_buffer_that_nothing_can_write_is_read_through_the_incoherent_cache() {
 }
 
 #[test]
+fn atomic_and_volatile_loads_reach_the_memory_itself() {
+    for load in [
+        "atomic_load((global atomic_int *)in + 1)",
+        "atomic_load_explicit((global atomic_int *)in, memory_order_relaxed)",
+        "*(volatile global int *)in",
+    ] {
+        let source = format!("kernel void k(global int *out, global int *in) {{ *out = {load}; }}");
+        assert!(!ptx(&source, "-cl-std=CL3.0", |_| ()).contains("ld.global.nc"), "{load}");
+    }
+}
+
+#[test]
+fn local_memory_avoids_address_zero_only_where_a_kernel_could_tell() {
+    let with = |test: &str, architecture: u32| {
+        let source = format!(
+            "kernel void k(global int *v) {{
+                local int own[8];
+                own[v[0]] = v[1];
+                barrier(CLK_LOCAL_MEM_FENCE);
+                int *either = v[2] ? (int *)own : v;
+                v[3] = {test};
+            }}"
+        );
+        ptx(&source, "-cl-std=CL3.0", |variant| variant.architecture = architecture)
+    };
+    assert!(with("*either", 80).contains("[32];"));
+    assert!(with("*either + !to_local(either)", 80).contains("[36];"));
+    assert!(with("*either + !to_local(either)", 90).contains("[32];"));
+}
+
+#[test]
 fn no_value_in_memory_is_kept_across_a_barrier() {
     let source = "kernel void k(global int *out, global int *shared) {
         int before = shared[0];

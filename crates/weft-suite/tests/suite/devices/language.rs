@@ -116,3 +116,16 @@ fn opencl_c_2_0_has_blocks() {
     let head = b"int base = 30; int f(int x) { int (^add)(int) = ^(int y) { return base + x + y; }; return add(10); }";
     assert_eq!(value(head, "f(*out)", "-cl-std=CL2.0"), 42);
 }
+
+#[test]
+fn a_null_pointer_stays_null_in_another_address_space_and_no_other_becomes_it() {
+    weft_suite::require!(setup().has_feature("__opencl_c_generic_address_space"));
+    let head = b"int f(local int *own, int pick) {
+        local int *none = pick ? own : NULL;
+        global int *nothing = NULL;
+        int *any = none, *some = own, *null = pick ? some : NULL;
+        return (any == nothing) + 2 * !(local int *)null + 4 * !!to_local(some) + 8 * !!own;
+    }";
+    let expression = "0; local int own[2]; *out = f(own, *out)";
+    assert_eq!(value(head, expression, "-cl-std=CL3.0"), 15);
+}
