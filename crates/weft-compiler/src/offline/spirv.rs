@@ -1,8 +1,9 @@
 //! SPIR-V, through LLVM's back end.
 
+use crate::provided::source_name;
 use crate::reach::Reach;
 use crate::{answers, front};
-use weft_llvm::{Machine, Module, Place};
+use weft_llvm::{Function, Machine, Module, Place};
 
 /// The extensions that a module may come to declare. It does so only if a kernel needs them.
 pub const LLVM_OPTION: &str = "-spirv-ext=+SPV_EXT_shader_atomic_float_add,\
@@ -23,6 +24,7 @@ pub fn emit(module: &Module, minor: u32) -> Result<Vec<u8>, String> {
             return Err(format!("error: kernel '{}' {why}\n", kernel.name()));
         }
     }
+    supply_mistranslated(module)?;
     for function in module.functions().into_iter().filter(|function| function.is_defined()) {
         function.instructions().into_iter().for_each(answers::fuse_multiply_add);
         function.remove_attribute(Place::Function, "optnone");
@@ -35,4 +37,44 @@ pub fn emit(module: &Module, minor: u32) -> Result<Vec<u8>, String> {
     machine.run(module, TIDY);
     crate::checkpoint::verify(module, "program", "spirv")?;
     machine.emit(module)
+}
+
+/// Whether LLVM 22 may turn calls of a built-in into instructions that are invalid or wrong. It
+/// takes `convert_int_sat` of an `int` for a conversion from `uint`, for one.
+fn is_mistranslated(function: Function) -> bool {
+    let symbol = function.name();
+    let name = source_name(&symbol);
+    if !name.starts_with("convert_") {
+        return name.starts_with("async_work_group_")
+            || name.starts_with("atomic_compare_exchange_")
+            || ["any", "all", "wait_group_events"].contains(&name);
+    }
+    function.calls().first().is_some_and(|call| {
+        let (from, to) = (call.operand(0).ty(), call.ty());
+        from == to || from.scalar().is_int() && to.scalar().is_int()
+    })
+}
+
+/// Links the library's own code for those built-ins, and for no others.
+fn supply_mistranslated(module: &Module) -> Result<(), String> {
+    let declared = module.functions().into_iter().filter(|f| !f.is_defined() && !f.is_intrinsic());
+    let (supplied, others): (Vec<_>, Vec<_>) = declared.partition(|&f| is_mistranslated(f));
+    let supplied: Vec<String> = supplied.into_iter().map(Function::name).collect();
+    // Without its name a declaration is not linked.
+    let others: Vec<_> = others.into_iter().map(|function| (function, function.name())).collect();
+    others.iter().for_each(|(function, _)| function.value().set_name(""));
+    for symbol in &supplied {
+        let is_missing = module.function(symbol).is_some_and(|function| !function.is_defined());
+        if let Some(chunk) = weft_builtins::chunk_defining(symbol).filter(|_| is_missing) {
+            module.link_needed(chunk.bitcode())?;
+        }
+        module.function(symbol).inspect(|f| f.add_attribute(Place::Function, "alwaysinline"));
+    }
+    for (function, name) in others {
+        match module.function(&name) {
+            Some(linked) => function.value().replace_uses(linked.value()),
+            None => function.value().set_name(&name),
+        }
+    }
+    Ok(())
 }

@@ -21,6 +21,7 @@ const SOURCE: &str = r#"
         float x = blend(v.wzyx, settings) + fract(v.y, &whole) + sincos(v.z, &cosine) * v.w + 1;
         int4 signs = select((int4)(1), (int4)(-1), isgreater(v, (float4)(8)));
         uint sum = rotate(bits, (uint)settings.shift) + clz(bits) + mul_hi(bits, 77u);
+        sum += convert_int_sat(as_int(bits)) + any(signs.xyz) + convert_uint(as_int(bits));
         for (uint round = 0; round < bits % 5; round++)
             switch (table[round]) {
             case 1: sum ^= convert_uchar_sat_rte(x * 9); break;
