@@ -114,7 +114,7 @@ impl Subject {
     }
 
     /// Why a launch of it needs more than its arguments, if it does.
-    pub(crate) fn ties(&self) -> Option<&'static str> {
+    pub fn ties(&self) -> Option<&'static str> {
         let info = self.info();
         let calls = (info.host_use != HostUse::None).then_some("calls the host");
         calls.or((info.variable_bytes > 0).then_some("uses program-scope variables"))

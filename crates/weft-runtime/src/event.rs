@@ -177,6 +177,7 @@ impl Event {
     pub fn on_status(&self, status: cl_int, call: impl FnOnce(cl_int) + Send + 'static) -> Result {
         let known = matches!(status, CL_COMPLETE | CL_RUNNING | CL_SUBMITTED);
         ensure(known, CL_INVALID_VALUE, "callbacks are for submitted, running and complete")?;
+        self.close_window(Cause::Callback);
         let action = if self.line().is_some() && self.status() > status {
             let thread = CallbackThread::get()?;
             Action::Call(Box::new(move |reached| thread.post(move || call(reached))))

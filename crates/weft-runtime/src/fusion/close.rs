@@ -30,6 +30,7 @@ const CACHED_BYTES: u64 = 4 << 20;
 /// Why a window closes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Cause {
+    Callback,
     Command,
     Dependence,
     Elsewhere,
@@ -44,6 +45,7 @@ pub(crate) enum Cause {
 impl Cause {
     pub(super) fn text(self) -> &'static str {
         match self {
+            Self::Callback => "the application asked to be called back",
             Self::Command => "a command that cannot be fused came next",
             Self::Dependence => "the next command waits for an event that may not have ended",
             Self::Elsewhere => "a command of another queue waits for it",
@@ -101,7 +103,9 @@ impl Window {
         }
         let (drawn, schedule) = self.plan(&held);
         is_promising |= drawn.window.unsummarised().next().is_some();
-        let keeps_tail = cause == Cause::Full && schedule.len() > 1;
+        let keeps_tail = cause == Cause::Full
+            && schedule.len() > 1
+            && schedule.iter().any(|planned| planned.segment.steps.len() > 1);
         let (going, mut done) = (&schedule[..schedule.len() - usize::from(keeps_tail)], Vec::new());
         let tail = held.split_off(going.last().map_or(0, |planned| planned.segment.steps.end));
         let mut held = held.into_iter();
@@ -209,9 +213,11 @@ impl Fuser {
         let lacks = |candidate: &&Arc<Candidate>| {
             candidate.subject.as_ref().is_some_and(|s| s.summary.get().is_none())
         };
-        let wanted = notes(entries).map(|note| &note.candidate).filter(lacks);
+        let mut wanted: Vec<_> = notes(entries).map(|note| &note.candidate).filter(lacks).collect();
+        wanted.sort_by_key(|candidate| Arc::as_ptr(candidate));
+        wanted.dedup_by_key(|candidate| Arc::as_ptr(candidate));
         let counts: Vec<u32> =
-            wanted.map(|candidate| candidate.wanted.fetch_add(1, Relaxed)).collect();
+            wanted.iter().map(|candidate| candidate.wanted.fetch_add(1, Relaxed)).collect();
         if counts.iter().all(|&earlier| earlier > 2) {
             return;
         }
@@ -236,7 +242,8 @@ impl Fuser {
                 let members = &commands[planned.segment.steps.clone()];
                 let (indirect, opener) =
                     (members.iter().any(|each| each.1), Some(members[0].0.clone()));
-                if let Some(compile) = fusion.missed(1, fuser.saving(planned)) {
+                if let Some(compile) = fusion.missed(1 + u32::from(repeats), fuser.saving(planned))
+                {
                     fusion.build(&fuser, &Occasion { group, indirect, opener }, compile);
                 }
             }

@@ -37,8 +37,10 @@ impl Candidate {
 
     /// Whether it is known never to fuse.
     pub(super) fn is_loner(&self) -> bool {
-        let summary = self.subject.as_ref().and_then(|subject| subject.summary.get());
-        summary.is_some_and(|summary| summary.unproven.is_some())
+        self.subject.as_ref().is_some_and(|subject| {
+            subject.ties().is_some()
+                || subject.summary.get().is_some_and(|summary| summary.unproven.is_some())
+        })
     }
 }
 

@@ -24,8 +24,8 @@ const PAUSE: [Duration; 2] = [Duration::from_micros(500), Duration::from_millis(
 /// They also go, if more keep coming, after half of their own time, within these limits.
 const AGE: [Duration; 2] = [Duration::from_millis(10), Duration::from_millis(100)];
 
-/// The pause when fusion is forced, so that timing seldom decides what is fused.
-const FORCED_PAUSE: Duration = Duration::from_millis(50);
+/// The pause when fusion is forced, which outlasts the building of a program between two launches.
+const FORCED_PAUSE: Duration = Duration::from_secs(2);
 
 /// They also go once buffers with this many bytes of content have been made, as they may be all
 /// that keeps such buffers alive.
@@ -65,6 +65,8 @@ pub(super) struct State {
     watched: bool,
     /// The commands since there was something to fuse, and the time spent on them.
     in_vain: (usize, Duration),
+    /// Whether the last window of a backlog's length had nothing to fuse.
+    is_barren: bool,
     pub(super) request: Request,
 }
 
@@ -189,7 +191,7 @@ impl Window {
         };
         let is_wanted = self.fuser.mode == FusionMode::Always
             || note.candidate.opens.load(Relaxed) > 0
-            || state.entries.len() >= 2 * BACKLOG.0 && is_busy();
+            || !state.is_barren && state.entries.len() >= 2 * BACKLOG.0 && is_busy();
         is_wanted && threads::can_watch()
     }
 
@@ -263,6 +265,7 @@ impl Window {
         let spent = began
             .map_or(Duration::ZERO, |began| began.elapsed())
             .min(50 * NOTE_TIME * count as u32);
+        state.is_barren = !is_promising && (state.is_barren || count >= 2 * BACKLOG.0);
         let (commands, time) = state.in_vain;
         state.in_vain = (commands + count, time + spent + NOTE_TIME * count as u32);
         let may_rest = self.fuser.mode == FusionMode::Auto && state.in_vain.0 >= PATIENCE;
@@ -299,6 +302,8 @@ impl Event {
     pub(crate) fn close_window(&self, cause: Cause) {
         if self.noted.load(Relaxed)
             && let Some(window) = self.line().and_then(|line| line.window.upgrade())
+            // A callback can wait for a pause, unless that is the long one.
+            && (cause != Cause::Callback || window.fuser.mode == FusionMode::Always)
         {
             window.flush(cause, (cause == Cause::Wait).then_some(self));
         }
