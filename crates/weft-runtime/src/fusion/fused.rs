@@ -103,10 +103,9 @@ impl Fusion {
     ) {
         let (fusion, fuser) = (Arc::downgrade(self), Arc::downgrade(fuser));
         threads::later(move || {
-            fusion
-                .upgrade()
-                .zip(fuser.upgrade())
-                .map(|(own, fuser)| own.build(&fuser, &occasion, compile));
+            if let Some((fusion, fuser)) = fusion.upgrade().zip(fuser.upgrade()) {
+                fusion.build(&fuser, &occasion, compile);
+            }
         });
     }
 

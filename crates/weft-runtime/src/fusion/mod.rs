@@ -41,6 +41,9 @@ use weft_kernel::fusion::Plan;
 const MAX_SCHEDULES: usize = 256;
 const MAX_FUSIONS: usize = 1024;
 
+/// A plan, and the ids of its kernels.
+type Recipe = (Plan, Vec<u64>);
+
 /// What one device of a context has learnt.
 pub(crate) struct Fuser {
     device: Arc<dyn Device>,
@@ -51,7 +54,7 @@ pub(crate) struct Fuser {
     /// What stands for fills, and for copies, where a launch has its kernel.
     transfers: [Arc<Candidate>; 2],
     schedules: Mutex<HashMap<Vec<u64>, Arc<[Planned]>>>,
-    fusions: Mutex<HashMap<(Plan, Vec<u64>), Arc<Fusion>>>,
+    fusions: Mutex<HashMap<Recipe, Arc<Fusion>>>,
 }
 
 /// A segment of a window, and its kernel if it can have one.
@@ -120,7 +123,9 @@ impl Fuser {
             let remark = Some(Remark { text: "could not be read".into(), line: 0 });
             Some(Summary { unproven: remark.clone(), unmergeable: remark, ..Summary::default() })
         });
-        summary.map(|summary| subject.summary.set(summary));
+        if let Some(summary) = summary {
+            subject.summary.get_or_init(|| summary);
+        }
     }
 
     fn schedule(&self, window: &weft_fusion::Window) -> Arc<[Planned]> {
