@@ -12,8 +12,8 @@ macro_rules! usm {
         let platform = $cl.platform.raw();
         let address = code!($cl.context, clGetExtensionFunctionAddressForPlatform(platform, name));
         assert!(!address.is_null());
-        // SAFETY: the arguments are those of the extension's header.
         let function: extern "C" fn($(usm!(@word $argument)),*) -> $result =
+            // SAFETY: the arguments are those of the extension's header.
             unsafe { std::mem::transmute(address) };
         function($($argument as usize),*)
     }};
@@ -29,7 +29,7 @@ enum Kind {
 
 fn allocate_with(cl: &Setup, kind: Kind, flags: u64, size: usize) -> Result<usize, cl_int> {
     let (context, device) = (cl.context.raw(), cl.device.raw());
-    let (properties, mut status) = ([u64::from(CL_MEM_ALLOC_FLAGS_INTEL), flags, 0], -1);
+    let (properties, mut status) = ([CL_MEM_ALLOC_FLAGS_INTEL, flags, 0], -1);
     let (list, out) = (input(&properties), output(&mut status));
     let address = match kind {
         Kind::Host => usm!(cl, clHostMemAllocINTEL(context, list, size, 0, out) -> usize),
