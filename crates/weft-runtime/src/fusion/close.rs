@@ -93,6 +93,9 @@ impl Window {
         let _ = opener
             .opens
             .fetch_update(Relaxed, Relaxed, |credit| (credit > 0).then_some(credit - 1));
+        if cause == Cause::Pause {
+            opener.expects.fetch_min(held.len(), Relaxed);
+        }
         let submit = |pending: Pending| {
             let awaited = awaited.is_some_and(|event| std::ptr::eq(event, &*pending.event));
             pending.schedule(awaited);
@@ -149,7 +152,7 @@ impl Window {
                 None => false,
             };
             if is_usable || self.fuser.interleaves(planned, members) {
-                members[0].note.candidate.open_windows();
+                members[0].note.candidate.open_windows(members.len());
                 is_promising = true;
             }
         }
@@ -306,7 +309,7 @@ impl Fuser {
         };
         let work = fused.or_else(|why| if is_coming { Err(why) } else { in_turn().ok_or(why) });
         if work.is_ok() {
-            members[0].note.candidate.open_windows();
+            members[0].note.candidate.open_windows(members.len());
         } else if let Some(fusion) = &planned.fusion {
             fusion.time(planned.traffic()[0], members, false);
         }

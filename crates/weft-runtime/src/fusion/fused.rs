@@ -60,8 +60,9 @@ pub(super) struct Occasion {
 }
 
 impl Candidate {
-    /// Has the commands from this one on held back.
-    pub(super) fn open_windows(&self) {
+    /// Has the commands from this one on held back, of which `commands` are expected.
+    pub(super) fn open_windows(&self, commands: usize) {
+        self.expects.fetch_max(commands, Relaxed);
         self.opens.store(CREDIT, Relaxed);
     }
 }
@@ -125,7 +126,9 @@ impl Fusion {
         else {
             return;
         };
-        let open = || occasion.opener.iter().for_each(|opener| opener.open_windows());
+        let open = || {
+            occasion.opener.iter().for_each(|opener| opener.open_windows(self.plan.stages.len()))
+        };
         if !compile {
             lock(&self.effort).loading = true;
             open();

@@ -3,7 +3,7 @@
 use crate::{Context, Memory};
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use weft_device::{Arg, Base, Command, Place, Region, Storage};
 use weft_fusion::{self as fusion, Allocation, Step, Subject, View};
@@ -17,6 +17,8 @@ pub(crate) struct Candidate {
     pub(super) subject: Option<Arc<Subject>>,
     /// Above zero while it is worth holding commands back from this one on.
     pub(super) opens: AtomicI32,
+    /// The most commands that a fusion has had from this one on, of late.
+    pub(super) expects: AtomicUsize,
     pub(super) seen: AtomicBool,
     /// How many windows have wanted its summary.
     pub(super) wanted: AtomicU32,
@@ -26,8 +28,8 @@ pub(crate) struct Candidate {
 
 impl Candidate {
     pub(crate) fn new(subject: Option<Subject>) -> Self {
-        let (opens, seen, wanted, timing) = Default::default();
-        Self { subject: subject.map(Arc::new), opens, seen, wanted, timing }
+        let (opens, expects, seen, wanted, timing) = Default::default();
+        Self { subject: subject.map(Arc::new), opens, expects, seen, wanted, timing }
     }
 
     /// Whether to time the command that is being enqueued.

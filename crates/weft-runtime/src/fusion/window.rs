@@ -21,6 +21,10 @@ pub(super) const MAX_COMMANDS: usize = 256;
 /// Held commands go when none has come for an eighth of their own time, within these limits.
 const PAUSE: [Duration; 2] = [Duration::from_micros(500), Duration::from_millis(5)];
 
+/// The pause in the middle of a known sequence, where the application has more likely lost its
+/// core than stopped.
+const MIDWAY_PAUSE: Duration = Duration::from_millis(20);
+
 /// They also go, if more keep coming, after half of their own time, within these limits.
 const AGE: [Duration; 2] = [Duration::from_millis(10), Duration::from_millis(100)];
 
@@ -77,6 +81,8 @@ struct Hold {
     time: Duration,
     /// [`Context::filled`] at the start.
     filled: u64,
+    /// How many commands are expected that have not come.
+    missing: usize,
 }
 
 impl Window {
@@ -175,6 +181,7 @@ impl Window {
         }
         let is_stale = |hold: &Hold| {
             let is_old = self.fuser.mode == FusionMode::Auto
+                && hold.missing == 0
                 && hold.since.elapsed() > (hold.time / 2).clamp(AGE[0], AGE[1]);
             !self.collecting.load(Relaxed)
                 && (is_old || self.context.filled.load(Relaxed) - hold.filled > MAX_FILLED)
@@ -198,16 +205,22 @@ impl Window {
     fn add(self: &Arc<Self>, state: &mut State, entry: Entry) {
         if entry.pending.is_some() {
             let (now, filled) = (Instant::now(), self.context.filled.load(Relaxed));
+            let missing = entry.note.candidate.expects.load(Relaxed);
             let hold = state.hold.get_or_insert(Hold {
                 since: now,
                 due: now,
                 time: Duration::ZERO,
                 filled,
+                missing,
             });
+            hold.missing = hold.missing.saturating_sub(1);
             hold.time += entry.time;
-            let is_forced = self.fuser.mode == FusionMode::Always;
-            hold.due = now
-                + if is_forced { FORCED_PAUSE } else { (hold.time / 8).clamp(PAUSE[0], PAUSE[1]) };
+            let pause = match self.fuser.mode {
+                FusionMode::Always => FORCED_PAUSE,
+                _ if hold.missing > 0 => MIDWAY_PAUSE,
+                _ => (hold.time / 8).clamp(PAUSE[0], PAUSE[1]),
+            };
+            hold.due = now + pause;
             if !std::mem::replace(&mut state.watched, true) {
                 threads::watch(Arc::downgrade(self));
             }

@@ -22,8 +22,7 @@ const GROUP: usize = 64;
 fn with_fusion(mode: &str, body: impl FnOnce()) {
     require!(target() != Target::Passthrough);
     let name = std::thread::current().name().unwrap().replace("::", "-");
-    let records =
-        Child::role().is_none().then(|| scratch(&name).join("records")).unwrap_or_default();
+    let records = Child::role().map_or_else(|| scratch(&name).join("records"), Into::into);
     in_child(&[("WEFT_FUSION", mode), ("WEFT_EXPLAIN", records.to_str().unwrap())], body);
 }
 

@@ -145,14 +145,14 @@ fn pointers_in_structures_take_part_in_the_proof() {
         let kernels = Kernels::new("");
         require!(kernels.0.claims(CL_DEVICE_SVM_CAPABILITIES));
         let (context, mut run) = (&kernels.0.context, kernels.run());
-        // SAFETY: the handles are live, and each copy stays within its allocation and blocks.
         let [a, b, c] =
+            // SAFETY: the context is live.
             [(); 3].map(|()| unsafe { raw!(context, clSVMAlloc(context.raw(), 0, 4 * N + 4, 0)) });
         let queue = run.queue.clone();
         let (none, null) = (std::ptr::null(), std::ptr::null_mut());
         let copy = |to, from| {
-            // SAFETY: as above.
             assert_eq!(
+                // SAFETY: the copy stays within its allocation, and blocks.
                 unsafe {
                     raw!(
                         queue,
