@@ -126,7 +126,7 @@ impl Default for Config {
             threads: None,
             vectorise: Vectorise::Auto,
             tuning: Tuning::Auto,
-            fusion: FusionMode::Off,
+            fusion: FusionMode::Auto,
             explain: None,
             compiler: places::compiler(),
             compile_timeout: Duration::from_secs(60),
