@@ -24,6 +24,7 @@ pub fn serve(folder: &Path) {
             Request::Cpu { program, variant } => {
                 Reply::Cpu { code: code(variant.kernel), object: program.0 }
             }
+            _ => Reply::Failed("these tests make no such request".into()),
         };
         frame::write(&mut stdout(), &reply).unwrap();
     }

@@ -38,8 +38,10 @@ struct Variants {
     program: Arc<Program>,
     index: u32,
     /// Each is filled by the first launch that needs it. Others wait for that one alone.
-    code: Mutex<FxHashMap<GpuVariant, Arc<OnceLock<Result<Arc<Loaded>>>>>>,
+    code: Mutex<FxHashMap<GpuVariant, Arc<Slot>>>,
 }
+
+type Slot = OnceLock<Result<Arc<Loaded>>>;
 
 /// Launches that are tuned together: a variant with its first tile, and the order of their sizes.
 type Topic = (GpuVariant, [u8; 3]);

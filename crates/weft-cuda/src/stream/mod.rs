@@ -75,7 +75,7 @@ impl Lane {
         if at_once && !state.issuing && state.queued.is_empty() {
             state.issuing = true;
             drop(state);
-            if self.issue(task) % RETIRE_EVERY == 0 && !awaited {
+            if self.issue(task).is_multiple_of(RETIRE_EVERY) && !awaited {
                 self.retire();
             }
             return;
