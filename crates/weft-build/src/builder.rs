@@ -2,7 +2,7 @@
 
 use crate::cache::{Cache, Key};
 use crate::compiler::Compiler;
-use crate::{Failure, host};
+use crate::{Failure, host, trace};
 use serde::{Serialize, de::DeserializeOwned};
 use std::ffi::OsStr;
 use std::fs;
@@ -212,7 +212,7 @@ impl Builder {
     }
 
     fn ask(&self, request: &Request) -> Result<Reply, Failure> {
-        match self.compiler.ask(request)? {
+        match weft_trace::timed(|| self.compiler.ask(request), |time| trace::span(request, time))? {
             Reply::Failed(log) => Err(Failure { log }),
             reply => Ok(reply),
         }

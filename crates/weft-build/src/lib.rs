@@ -8,6 +8,7 @@ pub mod cache;
 mod compiler;
 pub mod host;
 pub mod options;
+mod trace;
 
 pub use builder::{Builder, Executable, MachineCode};
 

@@ -14,6 +14,7 @@ mod parcel;
 mod printf;
 mod registry;
 mod run;
+mod trace;
 mod value;
 
 pub use heap::{Block, Heap, Supply};

@@ -5,7 +5,7 @@
 use crate::files::Files;
 use crate::message::{Call, MALFORMED, Messages};
 use crate::value::{Value, promoted, tag_of};
-use crate::{Host, Result, lock};
+use crate::{Host, Result, lock, trace};
 use std::cell::Cell;
 use std::fs::File;
 use std::sync::atomic::AtomicBool;
@@ -186,6 +186,13 @@ impl Registry {
 
 impl Host for Registry {
     fn serve(&self, _: u64, calls: &Messages, replies: &mut Messages) -> Result {
+        let name = |index: usize| Some(lock(&self.table).functions.get(index)?.about.name.clone());
+        trace::serving(calls, name, || self.serve_all(calls, replies))
+    }
+}
+
+impl Registry {
+    fn serve_all(&self, calls: &Messages, replies: &mut Messages) -> Result {
         let (table, mut values) = (lock(&self.table).clone(), Vec::new());
         let _serving = Serving(IN_HANDLER.replace(true));
         for words in calls.iter() {

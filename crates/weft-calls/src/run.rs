@@ -4,7 +4,7 @@ use crate::files::{STDERR, STDOUT};
 use crate::heap::Supply;
 use crate::message::{Call, Messages};
 use crate::printf::{self, Sink};
-use crate::{Link, Result};
+use crate::{Link, Result, trace};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -91,14 +91,16 @@ impl Run {
         }
         let (mut onward, mut answers, mut text) = Default::default();
         let mut results = Vec::with_capacity(calls.len());
-        for words in calls.iter() {
+        let serve_or_pass = |words| -> Result {
             let result = is_own(words).then(|| self.serve_own(words, &mut onward, &mut text));
             let result = result.transpose()?;
             if result.is_none() {
                 onward.push(words);
             }
             results.push((result, onward.len()));
-        }
+            Ok(())
+        };
+        trace::serving(calls, |_| None, || calls.iter().try_for_each(serve_or_pass))?;
         if !onward.is_empty() {
             self.forward(&onward, &mut answers)?;
         }

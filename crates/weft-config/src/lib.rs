@@ -12,7 +12,7 @@ pub use log::{Level, Log};
 pub use remote::Remote;
 pub use report::{Record, Report, Topic};
 pub use table::{InvalidSetting, SETTINGS, Setting};
-pub use values::{duration as parse_duration, size as parse_size};
+pub use values::{duration as parse_duration, path as parse_path, size as parse_size};
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
@@ -74,6 +74,8 @@ pub struct Config {
     pub fusion: FusionMode,
     /// Where to record what became of each kernel.
     pub explain: Option<PathBuf>,
+    /// Where to record where the time goes.
+    pub trace: Option<PathBuf>,
     /// The compiler's executable.
     pub compiler: PathBuf,
     /// How long the compiler may spend on one job.
@@ -128,6 +130,7 @@ impl Default for Config {
             tuning: Tuning::Auto,
             fusion: FusionMode::Auto,
             explain: None,
+            trace: None,
             compiler: places::compiler(),
             compile_timeout: Duration::from_secs(60),
             remotes: Vec::new(),

@@ -121,6 +121,14 @@ pub const SETTINGS: &[Setting] = &[
         store: |config, value| values::path(value).map(|path| config.explain = Some(path)),
     },
     Setting {
+        variable: "WEFT_TRACE",
+        flag: "trace",
+        value_name: "FILE",
+        default: "no trace",
+        help: "A file in which to record where the time goes, for Perfetto",
+        store: |config, value| values::path(value).map(|path| config.trace = Some(path)),
+    },
+    Setting {
         variable: "WEFT_CACHE_DIR",
         flag: "cache-dir",
         value_name: "FOLDER",

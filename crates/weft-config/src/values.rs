@@ -85,7 +85,7 @@ pub(crate) fn threads(value: &OsStr) -> Result<Option<NonZeroUsize>, String> {
 
 /// A path that stays the same if the application changes its folder. A leading `~` is the home
 /// folder, since not every way of setting a variable passes through a shell.
-pub(crate) fn path(value: &OsStr) -> Result<PathBuf, String> {
+pub fn path(value: &OsStr) -> Result<PathBuf, String> {
     let mut path = PathBuf::from(value);
     if let (Ok(rest), Some(home)) = (path.strip_prefix("~"), std::env::home_dir()) {
         path = home.join(rest);

@@ -64,7 +64,7 @@ impl Place {
 
     /// Whether a box here has no gaps.
     pub fn is_dense(&self, extent: [usize; 3]) -> bool {
-        self.span(extent) == extent.iter().product()
+        self.span(extent) == extent.iter().product::<usize>()
     }
 }
 

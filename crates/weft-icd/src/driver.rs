@@ -11,7 +11,11 @@ use weft_device::Device;
 use weft_khronos::*;
 use weft_runtime::{Result, ensure};
 
-static CONFIG: LazyLock<Config> = LazyLock::new(Config::load);
+static CONFIG: LazyLock<Config> = LazyLock::new(|| {
+    let config = Config::load();
+    config.trace.as_deref().inspect(|path| weft_trace::start(path));
+    config
+});
 static BUILDER: LazyLock<Arc<Builder>> = LazyLock::new(|| Arc::new(Builder::new(&CONFIG)));
 /// The devices of each kind. Starting NVIDIA's driver is slow, so it waits until it is needed.
 static DEVICES: [OnceLock<Vec<DeviceSlot>>; 3] = [const { OnceLock::new() }; 3];

@@ -4,6 +4,7 @@ use crate::callbacks::CallbackThread;
 use crate::fusion::{Cause, Ride};
 use crate::hold::{self, Held};
 use crate::queue::Line;
+use crate::trace::Label;
 use crate::{Context, Error, Memory, Result, ensure, fail, lock, now};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64};
@@ -28,12 +29,13 @@ pub struct Event {
     ended: Condvar,
     /// The memory objects whose destructors must wait for the command.
     uses: Mutex<Vec<Arc<Memory>>>,
-    /// Whether `times` are for fusion alone.
+    /// Whether `times` are for fusion or a trace alone.
     unprofiled: bool,
     /// Whether its queue's window has the command.
     pub(crate) noted: AtomicBool,
     /// The commands that it runs as one with.
     pub(crate) ride: OnceLock<Ride>,
+    pub(crate) label: OnceLock<Box<Label>>,
 }
 
 enum Owner {
@@ -55,7 +57,7 @@ enum Action {
 
 impl Event {
     fn new(owner: Owner, command_type: cl_command_type, status: cl_int) -> Self {
-        let (watched, watchers, ended, uses, noted, ride) = Default::default();
+        let (watched, watchers, ended, uses, noted, ride, label) = Default::default();
         let status = AtomicI32::new(status);
         Self {
             owner,
@@ -69,6 +71,7 @@ impl Event {
             unprofiled: false,
             noted,
             ride,
+            label,
         }
     }
 
@@ -78,9 +81,9 @@ impl Event {
         uses: Vec<Arc<Memory>>,
         profiled: bool,
     ) -> Arc<Self> {
-        let times = profiled.then(|| [now(), 0, 0, 0].map(AtomicU64::new));
+        let times = (profiled || weft_trace::is_on()).then(|| [now(), 0, 0, 0].map(AtomicU64::new));
         let event = Self::new(Owner::Queue(line), command_type, CL_QUEUED);
-        Arc::new(Self { times, uses: Mutex::new(uses), ..event })
+        Arc::new(Self { times, uses: Mutex::new(uses), unprofiled: !profiled, ..event })
     }
 
     /// An event whose times are kept, but not shown to the application.
@@ -89,7 +92,7 @@ impl Event {
         command_type: cl_command_type,
         uses: Vec<Arc<Memory>>,
     ) -> Arc<Self> {
-        let (times, uses) = (Some(Default::default()), Mutex::new(uses));
+        let (times, uses) = (Some([now(), 0, 0, 0].map(AtomicU64::new)), Mutex::new(uses));
         let event = Self::new(Owner::Queue(line), command_type, CL_QUEUED);
         Arc::new(Self { times, uses, unprofiled: true, ..event })
     }
@@ -102,6 +105,10 @@ impl Event {
     pub(crate) fn let_go(&self) {
         let uses = std::mem::take(&mut *lock(&self.uses));
         drop(uses);
+    }
+
+    pub(crate) fn stamps(&self) -> Option<[u64; 4]> {
+        Some(self.times.as_ref()?.each_ref().map(|time| time.load(Relaxed)))
     }
 
     /// The nanoseconds that a complete command took, if it was timed.
@@ -341,6 +348,7 @@ impl Progress for Event {
             self.stamp(2);
         }
         self.stamp(3);
+        self.label.get().inspect(|label| self.record(label, &outcome));
         if let Some(line) = self.line().filter(|line| !line.pulse.load(Relaxed)) {
             line.pulse.store(true, Relaxed);
         }

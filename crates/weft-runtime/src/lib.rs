@@ -24,6 +24,7 @@ mod sampler;
 mod shape;
 mod shared;
 mod sub_groups;
+mod trace;
 
 pub use clock::now;
 pub use command_buffer::{CommandBuffer, Dispatch};

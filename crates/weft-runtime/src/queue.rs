@@ -22,6 +22,8 @@ const STRIDE: u32 = 1024;
 /// Such a wait is given up when no command has ended for this long, since the device may itself be waiting for the application.
 const LONGEST_STALL: Duration = Duration::from_millis(250);
 
+static QUEUES: AtomicU64 = AtomicU64::new(1);
+
 /// A command queue. Commands go to the device at once, unless its window holds them for fusing.
 pub struct Queue {
     line: Arc<Line>,
@@ -41,6 +43,8 @@ impl Drop for Queue {
 pub(crate) struct Line {
     pub(crate) context: Arc<Context>,
     pub(crate) device: usize,
+    /// The queue's place among those that the process has made, from 1.
+    pub(crate) number: u64,
     pub(crate) stream: Arc<dyn Stream>,
     /// The first failure on the device that the application has not been told of.
     failure: Arc<Mutex<Option<Error>>>,
@@ -88,6 +92,7 @@ impl Queue {
             window: window.as_ref().map(Arc::downgrade).unwrap_or_default(),
             context,
             device,
+            number: QUEUES.fetch_add(1, Relaxed),
             stream,
             failure: Arc::default(),
             pulse: Arc::default(),

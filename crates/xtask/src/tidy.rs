@@ -10,6 +10,7 @@ const LAYERS: &[&[&str]] = &[
         "weft-khronos",
         "weft-llvm",
         "weft-spirv",
+        "weft-trace",
         "weft-transport",
         "weft-wire",
         "xtask",

@@ -38,7 +38,8 @@ pub(super) struct Flight {
     /// How many replies have yet to come.
     open: usize,
     error: Option<DeviceError>,
-    timed: bool,
+    /// When it was submitted, if its times are wanted.
+    timed: Option<Instant>,
     ran: Option<[Instant; 2]>,
 }
 
@@ -110,7 +111,7 @@ impl Flights {
         open: usize,
         error: Option<DeviceError>,
     ) {
-        let (key, timed) = (task.completion.key(), task.completion.is_timed());
+        let (key, timed) = (task.completion.key(), task.completion.is_timed().then(Instant::now));
         self.queues.entry(objects[0].id).or_default().keys.push_back(key);
         self.by_key.insert(key, Flight { task, objects, marks, open, error, timed, ran: None });
     }
@@ -130,16 +131,14 @@ impl Flights {
     /// Takes the outcome of one of a task's requests, and the server's times for it.
     pub(super) fn step(
         &mut self,
-        key: usize,
+        (server, key): (&str, usize),
         error: Option<DeviceError>,
-        [.., start, end]: [u64; 4],
+        [queued, _, start, end]: [u64; 4],
     ) {
         let Some(flight) = self.by_key.get_mut(&key) else { return };
         flight.open -= 1;
         flight.error = flight.error.take().or(error);
-        if end == 0 || !flight.timed {
-            return;
-        }
+        let Some(submitted) = flight.timed.filter(|_| end != 0) else { return };
         // The reply that came quickest says most about the device's clock.
         let now = Instant::now();
         let clock = self.clocks.entry(flight.objects[0].target).or_insert((end, now));
@@ -149,8 +148,12 @@ impl Flights {
         };
         let ended = ended.map_or(now, |ended| ended.min(now));
         *clock = (end, ended);
-        let started =
-            ended.checked_sub(Duration::from_nanos(end.saturating_sub(start))).unwrap_or(ended);
+        let [arrived, started] = [queued, start].map(|time| {
+            ended.checked_sub(Duration::from_nanos(end.saturating_sub(time))).unwrap_or(ended)
+        });
+        if weft_trace::is_on() {
+            super::transit::record(server, [submitted, arrived, ended]);
+        }
         let [first, last] = flight.ran.unwrap_or([started, ended]);
         flight.ran = Some([first.min(started), last.max(ended)]);
     }

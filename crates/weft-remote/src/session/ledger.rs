@@ -341,7 +341,9 @@ impl Ledger {
     fn conclude(&mut self, id: u64, outcome: Result<Answer, DeviceError>, times: [u64; 4]) {
         self.reads.remove(&id);
         match self.awaited.remove(&id).map(|awaited| awaited.purpose) {
-            Some(Purpose::Step(key, _)) => self.flights.step(key, outcome.err(), times),
+            Some(Purpose::Step(key, _)) => {
+                self.flights.step((&self.server, key), outcome.err(), times)
+            }
             Some(Purpose::Call(caller)) => drop(caller.send(outcome)),
             Some(Purpose::Object(Some(fault))) => drop(outcome.map_err(|error| fault.set(error))),
             Some(Purpose::Object(None)) | None => {}

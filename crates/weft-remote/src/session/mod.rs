@@ -12,6 +12,7 @@ mod farewell;
 mod flights;
 mod inbox;
 mod ledger;
+mod transit;
 
 use crate::connect::{Opened, Route};
 use crate::lock;
@@ -158,6 +159,12 @@ impl Session {
 
     /// Sends a request and waits for its answer. This ends no task, so the caller may hold a lock.
     pub(crate) fn call(&self, request: Request) -> Result<Answer, DeviceError> {
+        let span = transit::wait_for(&request.body);
+        let server = || lock(&self.shared.ledger).server.clone();
+        weft_trace::timed(|| self.ask(request), |time| span(&server(), time))
+    }
+
+    fn ask(&self, request: Request) -> Result<Answer, DeviceError> {
         let (sender, receiver) = mpsc::channel();
         let mut ledger = lock(&self.shared.ledger);
         ledger.ask(request, Purpose::Call(sender));

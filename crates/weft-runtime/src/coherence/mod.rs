@@ -154,6 +154,7 @@ impl Plan<'_> {
         let own = if source.site == self.line.site() { &self.waits[..self.given] } else { &[] };
         let waits = own.iter().cloned().chain(source.arrival).collect();
         let command = Command::Copy { from, to, extent: [range.len(), 1, 1] };
+        event.trace(&command, None);
         let pending = Pending { event: event.clone(), command, waits, touches: Vec::new() };
         self.moves.push((pending, self.bound.clone()));
         Ok(event)

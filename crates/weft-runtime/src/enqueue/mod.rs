@@ -230,6 +230,7 @@ impl<'a> Enqueue<'a> {
         }
         let (event, noted) = self.queue.event_for((kind, uses), &command, kernel);
         binding.tie_to(&event);
+        event.trace(&command, kernel);
         self.queue.push(
             (&event, noted),
             (command, self.touches),

@@ -32,6 +32,10 @@ impl Candidate {
         Self { subject: subject.map(Arc::new), opens, expects, seen, wanted, timing }
     }
 
+    pub(crate) fn name(&self) -> Option<&str> {
+        Some(&self.subject.as_ref()?.info().name)
+    }
+
     /// Whether to time the command that is being enqueued.
     pub(crate) fn takes_time(&self) -> bool {
         self.timing.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
