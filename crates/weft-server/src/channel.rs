@@ -1,6 +1,7 @@
 //! A client's stream of requests and replies. Between two Wefts it outlives its connections: each
 //! end keeps what the other has not acknowledged, and a new connection carries on at the next byte.
 
+use crate::counts;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
@@ -106,7 +107,9 @@ impl Channel {
 
     fn send_all(&self) {
         while let Some((socket, (piece, skip))) = self.next_piece() {
-            if let Err(error) = (&*socket).write_all(&(*piece).as_ref()[skip..]) {
+            let bytes = &(*piece).as_ref()[skip..];
+            counts::add(|counts| &counts.sent_bytes, bytes.len() as u64);
+            if let Err(error) = (&*socket).write_all(bytes) {
                 self.cut(&socket, &error);
             }
         }
@@ -156,6 +159,7 @@ impl Channel {
                 Ok(0) => self.cut(&socket, &ErrorKind::UnexpectedEof.into()),
                 Ok(count) => {
                     *received += count as u64;
+                    counts::add(|counts| &counts.received_bytes, count as u64);
                     return Ok(count);
                 }
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}

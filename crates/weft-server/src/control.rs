@@ -16,7 +16,7 @@ const MOST_BYTES: usize = 64 << 10;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Packet {
-    /// The first packet to a session's process.
+    /// The first packet to a session's process. The file of its counts comes with it.
     Terms(Terms),
     /// To a session: the first request of the connection that comes with it.
     Attach(Request),

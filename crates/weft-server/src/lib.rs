@@ -5,12 +5,14 @@
 
 mod channel;
 mod control;
+mod counts;
 mod printing;
 mod session;
 mod supervisor;
 mod worker;
 
-pub use supervisor::Server;
+pub use counts::Counts;
+pub use supervisor::{Server, SessionStatus, Status};
 pub use worker::work;
 
 use std::ffi::OsString;

@@ -2,6 +2,7 @@
 
 use super::failure::{Result, ensure};
 use super::{Session, sizes};
+use crate::counts;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use weft_kernel::image::ImageFormat;
@@ -49,7 +50,9 @@ impl Session {
     pub(super) fn charge(&self, object: Arc<Memory>) -> Result<Arc<Memory>> {
         let (size, allocated) = (object.size() as u64, self.allocated.clone());
         let total = allocated.fetch_add(size, Relaxed) + size;
+        counts::add(|counts| &counts.memory_bytes, size);
         object.on_drop(move || {
+            counts::subtract(|counts| &counts.memory_bytes, size);
             allocated.fetch_sub(size, Relaxed);
         });
         let why = "the session's buffers and images would exceed the server's limit";

@@ -5,6 +5,7 @@ use super::failure::{Failure, Result, ensure};
 use super::lane::Work;
 use super::transfers::{Loan, Payload};
 use crate::channel::Channel;
+use crate::counts;
 use crate::printing::Printer;
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -72,6 +73,7 @@ impl Replies {
     }
 
     pub(super) fn answer_build(&self, request: &Request, logs: Vec<String>, built: Result<Built>) {
+        counts::add(|counts| &counts.builds, 1);
         let cut = |mut log: String| {
             log.truncate(log.floor_char_boundary(STOCK_BUILD_BYTES / 2 / logs.len()));
             log
@@ -159,12 +161,14 @@ impl Replies {
     /// Answers a command that has ended.
     pub(super) fn conclude(&self, receipt: Receipt, work: Result<Work>) -> Option<Loan> {
         let Receipt { mut reply, event } = receipt;
+        counts::add(|counts| &counts.commands, 1);
         if let (Ok(Work { prints: true, .. }), Some(printer)) = (&work, &self.printer) {
             printer.forward();
         }
         let work = match work.and_then(|work| self.check_status(&work.event).map(|()| work)) {
             Ok(work) => work,
             Err(failure) => {
+                counts::add(|counts| &counts.failed_commands, 1);
                 let mut events = lock(&self.events);
                 events.open.insert(event, None);
                 events.highest = events.highest.max(event);
@@ -176,6 +180,7 @@ impl Replies {
         };
         lock(&self.events).open.remove(&event);
         reply.times = times(&work);
+        counts::add(|counts| &counts.busy_ns, reply.times[3].saturating_sub(reply.times[2]));
         if let Payload::Changes(lives, id) = &work.payload {
             let ended = work.event.time(CL_PROFILING_COMMAND_END).unwrap_or(u64::MAX);
             lives.collect(*id, ended, |answer| {

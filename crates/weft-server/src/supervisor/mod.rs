@@ -4,9 +4,13 @@
 mod admission;
 mod links;
 mod lobby;
+mod metrics;
 mod owner;
 mod sandbox;
 mod sessions;
+mod status;
+
+pub use status::{SessionStatus, Status};
 
 use crate::Options;
 use rustix::net::sockopt;
@@ -84,31 +88,36 @@ impl Supervisor {
         loop {
             match listener.accept() {
                 Ok((stream, client)) => self.greet(stream, client),
-                Err(error) => {
-                    log("listener", error);
-                    // Descriptors have run out, and trying again at once would only spin.
-                    thread::sleep(Duration::from_millis(100));
-                }
+                Err(error) => pause(error),
             }
         }
     }
 
     /// Each handshake has a thread, so that one that stalls delays no other.
     fn greet(self: &Arc<Self>, stream: TcpStream, client: SocketAddr) {
-        let refuse = move |error| log(client, format_args!("refused: {error}"));
         let supervisor = self.clone();
         let started = self.lobby.seat(&stream, client.ip()).and_then(|seat| {
-            let admit = move || supervisor.admit(stream, client, &seat).unwrap_or_else(refuse);
+            let admit = move || {
+                supervisor
+                    .admit(stream, client, &seat)
+                    .unwrap_or_else(|why| supervisor.refuse(client, why))
+            };
             thread::Builder::new().spawn(admit)
         });
         if let Err(error) = started {
-            refuse(error);
+            self.refuse(client, error);
         }
     }
 
     fn handshake_time(&self) -> Duration {
         HANDSHAKE.min(self.options.timeout)
     }
+}
+
+/// Descriptors have run out, and accepting again at once would only spin.
+fn pause(error: io::Error) {
+    log("listener", error);
+    thread::sleep(Duration::from_millis(100));
 }
 
 /// They are read for each connection, so that a change needs no restart.

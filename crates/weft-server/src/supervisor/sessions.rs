@@ -1,8 +1,9 @@
 //! The sessions and their processes.
 
 use super::admission::Client;
-use super::{Supervisor, log};
+use super::{SessionStatus, Status, Supervisor, log};
 use crate::control::{Control, Packet};
+use crate::counts::{Counts, Page};
 use crate::same_session;
 use rustix::process::{Pid, Signal, kill_process};
 use std::collections::{HashMap, HashSet};
@@ -21,7 +22,17 @@ use weft_wire::{Body, Request, Session};
 const LINE_BYTES: u64 = 4096;
 
 #[derive(Default)]
-pub(super) struct Sessions(Mutex<HashMap<u64, Arc<Entry>>>);
+pub(super) struct Sessions(Mutex<HashMap<u64, Arc<Entry>>>, Mutex<History>);
+
+/// Its lock is taken after the table's.
+#[derive(Default)]
+struct History {
+    begun: u64,
+    crashed: u64,
+    refused: u64,
+    /// The work of the sessions that have left the table.
+    ended: Counts,
+}
 
 struct Entry {
     credentials: Session,
@@ -30,6 +41,8 @@ struct Entry {
     client: Client,
     /// Since when the client has been away.
     absent: Mutex<Option<Instant>>,
+    start: Instant,
+    counts: Page,
 }
 
 /// A session's place in the table and its process, both of which end when this is dropped.
@@ -50,6 +63,34 @@ impl Sessions {
         let entry = lock(&self.0).get(&request.session.number).cloned().filter(proven);
         let entry = entry.ok_or_else(|| io::Error::other("there is no such session and key"))?;
         entry.hand(request, socket)
+    }
+
+    fn remove(&self, table: &mut HashMap<u64, Arc<Entry>>, number: u64) {
+        if let Some(entry) = table.remove(&number) {
+            let ended = &mut lock(&self.1).ended;
+            *ended = ended.plus(Counts { memory_bytes: 0, ..entry.counts.read() });
+        }
+    }
+
+    pub(super) fn count_refusal(&self) {
+        lock(&self.1).refused += 1;
+    }
+
+    /// Adds the sessions and their history to `status`.
+    pub(super) fn describe(&self, status: Status) -> Status {
+        let table = lock(&self.0);
+        let History { begun, crashed, refused, ended } = *lock(&self.1);
+        let mut entries = Vec::from_iter(table.values());
+        entries.sort_by_key(|entry| entry.start);
+        let sessions = Vec::from_iter(entries.into_iter().map(|entry| SessionStatus {
+            client: entry.client.address.to_string(),
+            name: entry.client.name.clone(),
+            seconds: entry.start.elapsed().as_secs(),
+            away: lock(&entry.absent).is_some(),
+            counts: entry.counts.read(),
+        }));
+        let totals = sessions.iter().map(|session| session.counts).fold(ended, Counts::plus);
+        Status { begun, crashed, refused, totals, sessions, ..status }
     }
 }
 
@@ -83,11 +124,11 @@ impl Supervisor {
     ) -> io::Result<()> {
         let credentials = Session { number: u64::from_le_bytes(random()?).max(1), key: random()? };
         let (control, theirs) = Control::pair()?;
-        let entry =
-            Arc::new(Entry { credentials, stock, control, client, absent: Mutex::default() });
+        let ((counts, file), absent, start) = (Page::new()?, Mutex::default(), Instant::now());
+        let entry = Arc::new(Entry { credentials, stock, control, client, absent, start, counts });
         let (mut tenancy, client) = (self.enter(&entry)?, entry.client.address);
         let (mut command, terms) = self.prepare(Some(credentials), &entry.client.name)?;
-        entry.control.send(&Packet::Terms(terms), None)?;
+        entry.control.send(&Packet::Terms(terms), Some(file))?;
         entry.hand(request, socket)?;
         let (output, writer) = io::pipe()?;
         tenancy.process =
@@ -109,10 +150,11 @@ impl Supervisor {
                 || io::Error::other(format!("the limit of {most} sessions has been reached"));
             let (_, oldest) = absent.min_by_key(|(since, _)| *since).ok_or_else(full)?;
             log(oldest.client.address, "the client is away, and its session makes way for another");
-            table.remove(&oldest.credentials.number);
+            self.sessions.remove(&mut table, oldest.credentials.number);
             oldest.control.close();
         }
         table.insert(entry.credentials.number, entry.clone());
+        lock(&self.sessions.1).begun += 1;
         Ok(Tenancy { supervisor: self.clone(), entry: entry.clone(), process: None })
     }
 }
@@ -142,13 +184,15 @@ impl Tenancy {
 
 impl Drop for Tenancy {
     fn drop(&mut self) {
-        lock(&self.supervisor.sessions.0).remove(&self.entry.credentials.number);
+        let sessions = &self.supervisor.sessions;
+        sessions.remove(&mut lock(&sessions.0), self.entry.credentials.number);
         let Some(process) = &mut self.process else { return };
         let (client, _) = (self.entry.client.address, process.kill());
         // The rest are signalled before their leader is collected, while its id names no other.
         kill_followers(Pid::from_child(process));
         match process.wait() {
             Ok(status) if status.signal().is_some_and(|signal| signal != libc::SIGKILL) => {
+                lock(&sessions.1).crashed += 1;
                 log(client, format_args!("the session crashed ({status})"));
             }
             _ => log(client, "the session ended"),
@@ -181,7 +225,7 @@ fn relay_output(output: PipeReader, client: SocketAddr) {
     }
 }
 
-fn random<const N: usize>() -> io::Result<[u8; N]> {
+pub(super) fn random<const N: usize>() -> io::Result<[u8; N]> {
     let mut bytes = [0; N];
     rustix::rand::getrandom(&mut bytes, rustix::rand::GetRandomFlags::empty())?;
     Ok(bytes)

@@ -6,6 +6,7 @@ mod requests;
 
 use crate::channel::Channel;
 use crate::control::{Control, Packet, Terms};
+use crate::counts::Page;
 use crate::printing::Printer;
 use crate::session::{Dial, Replies, Session};
 use crate::write_message;
@@ -46,7 +47,8 @@ fn leave(why: &io::Error) -> ! {
 
 fn run() -> io::Result<()> {
     let control = Arc::new(Control(io::stdin().as_fd().try_clone_to_owned()?));
-    let (Packet::Terms(terms), _) = control.receive()? else { return Err(out_of_turn()) };
+    let (Packet::Terms(terms), counts) = control.receive()? else { return Err(out_of_turn()) };
+    counts.map_or(Ok(()), Page::adopt)?;
     let config = Config::load();
     confine::apply(&terms)?;
     let builder = Arc::new(Builder::new(&config));
