@@ -79,9 +79,11 @@ pub fn main(matches: &ArgMatches) -> Outcome {
     let json = matches.get_flag("json");
     let table: &mut dyn Write = if json { &mut io::sink() } else { &mut out };
     write!(table, "{}", report.header())?;
-    for benchmark in chosen {
+    let bar = crate::progress::steps(chosen.len());
+    for benchmark in bar.wrap_iter(chosen.into_iter()) {
+        bar.set_message(benchmark.name);
         let row = session.measure(benchmark, turns);
-        write!(table, "{}", report.row(&row))?;
+        bar.suspend(|| write!(table, "{}", report.row(&row)))?;
         report.rows.push(row);
     }
     write!(out, "{}", if json { report.json() } else { report.footer() })?;

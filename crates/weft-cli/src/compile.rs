@@ -85,7 +85,8 @@ pub fn main(matches: &ArgMatches) -> Outcome {
         return Err(format!("{} is both an input and the output", output.display()).into());
     }
     let job = targets.into_iter().fold(job(matches, &files)?, Job::target);
-    let bundle = match Compiler::new().compile(&job) {
+    let message = format!("compiling {}", output.display());
+    let bundle = match crate::progress::during(&message, || Compiler::new().compile(&job)) {
         Ok(bundle) => bundle,
         Err(log) => return Ok(writeln!(io::stderr(), "{log}").map(|()| ExitCode::FAILURE)?),
     };

@@ -16,8 +16,7 @@ pub fn text(bundle: &Bundle) -> String {
             lines.extend((!rows.is_empty()).then(|| format!("  {set}")).into_iter().chain(rows));
         }
     }
-    // Names come from the program, and a terminal would obey their control characters.
-    lines.iter().map(|line| line.replace(char::is_control, "\u{fffd}") + "\n").collect()
+    lines.iter().map(|line| crate::plain(line) + "\n").collect()
 }
 
 fn items(property: &Property) -> Vec<String> {

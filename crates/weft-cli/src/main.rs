@@ -2,15 +2,22 @@
 
 mod bench;
 mod cache;
+mod child;
 mod compile;
 mod devices;
+mod doctor;
 mod explain;
 mod inspect;
+mod install;
+mod manual;
 mod network;
 mod pair;
+mod progress;
 mod run;
 mod serve;
 mod settings;
+mod status;
+mod trace;
 mod vendors;
 
 use clap::Command;
@@ -32,8 +39,9 @@ fn main() -> ExitCode {
     })
 }
 
-fn dispatch() -> Outcome {
-    let matches = Command::new("weft")
+/// What users see of the command.
+fn command() -> Command {
+    Command::new("weft")
         .version(env!("CARGO_PKG_VERSION"))
         .about("Runs OpenCL programs on the Weft platform")
         .subcommand_required(true)
@@ -41,9 +49,14 @@ fn dispatch() -> Outcome {
         .args(settings::flags())
         .subcommands([run::command(), devices::command(), cache::command(), bench::command()])
         .subcommands([compile::command(), explain::command(), pair::command()])
-        .subcommands([serve::command(), Command::new(serve::WORKER).hide(true)])
-        .subcommand(Command::new(bench::WORKER).hide(true))
-        .get_matches();
+        .subcommands([serve::command(), status::command(), doctor::command()])
+        .subcommands(install::commands())
+        .subcommands(manual::commands())
+}
+
+fn dispatch() -> Outcome {
+    let workers = [serve::WORKER, bench::WORKER].map(|name| Command::new(name).hide(true));
+    let matches = command().subcommands(workers).subcommand(doctor::worker()).get_matches();
     // SAFETY: no other thread exists yet.
     unsafe { settings::export(&matches) }?;
     match matches.subcommand().ok_or("a subcommand is needed")? {
@@ -55,6 +68,12 @@ fn dispatch() -> Outcome {
         ("cache", matches) => cache::main(matches),
         ("bench", matches) => bench::main(matches),
         ("serve", matches) => serve::main(matches),
+        ("status", matches) => status::main(matches),
+        ("doctor", matches) => doctor::main(matches),
+        ("install", matches) => install::install(matches),
+        ("uninstall", matches) => install::uninstall(matches),
+        (name @ ("completions" | "manual"), matches) => manual::main(name, matches),
+        (doctor::WORKER, matches) => doctor::work(matches),
         (serve::WORKER, _) => weft_server::work(),
         _ => bench::work(),
     }
@@ -64,16 +83,25 @@ fn complain(message: impl std::fmt::Display) {
     let _ = writeln!(io::stderr(), "weft: {message}");
 }
 
-/// The driver, which lies beside this executable.
 fn driver() -> io::Result<PathBuf> {
-    let driver = std::env::current_exe()?.with_file_name("libweft.so");
-    if driver.is_file() {
-        return Ok(driver);
+    beside("libweft.so")
+}
+
+/// A part of Weft, which lies beside this executable.
+fn beside(name: &str) -> io::Result<PathBuf> {
+    let part = std::env::current_exe()?.with_file_name(name);
+    if part.is_file() {
+        return Ok(part);
     }
     Err(io::Error::other(format!(
-        "the driver {} is missing; `cargo build --release` puts it beside this command",
-        driver.display()
+        "{} is missing; it belongs beside this command, where `cargo build --release` puts it",
+        part.display()
     )))
+}
+
+/// Text from elsewhere, without the control characters that a terminal would obey.
+fn plain(text: &str) -> String {
+    text.replace(char::is_control, "\u{fffd}")
 }
 
 /// A number of bytes, as people read it.

@@ -1,6 +1,7 @@
 //! `weft run`
 
-use crate::Outcome;
+use crate::trace::Trace;
+use crate::{Outcome, child};
 use clap::{Arg, ArgMatches, Command, value_parser};
 use std::ffi::OsString;
 use std::io::ErrorKind;
@@ -42,7 +43,8 @@ pub fn command() -> Command {
         )
 }
 
-/// Becomes the program, which so keeps this process's id, signals and exit status.
+/// Becomes the program, which so keeps this process's id, signals and exit status. With a trace to
+/// summarise, it waits for the program instead.
 pub fn main(matches: &ArgMatches) -> Outcome {
     let driver = crate::driver()?;
     let mut words = matches.get_many::<OsString>("PROGRAM").into_iter().flatten();
@@ -50,14 +52,24 @@ pub fn main(matches: &ArgMatches) -> Outcome {
     let mut command = process::Command::new(program);
     crate::vendors::offer(&driver, &mut command);
     command.envs(FOR_SYCL.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()));
-    // SAFETY: a new process has no handlers, so this installs none, and no fork comes before it.
+    // SAFETY: a new process has no handlers, so this installs none, and it is only a system call.
     unsafe {
         command.pre_exec(|| {
             libc::signal(libc::SIGPIPE, ON_BROKEN_PIPE.load(Relaxed));
             Ok(())
         });
     }
-    let error = command.args(words).exec();
+    command.args(words);
+    let error = match Trace::begin()? {
+        None => command.exec(),
+        Some(trace) => match child::run(&mut command) {
+            Ok(status) => {
+                trace.end().unwrap_or_else(crate::complain);
+                return Ok(child::end_as(status));
+            }
+            Err(error) => error,
+        },
+    };
     crate::complain(format_args!("cannot run {}: {error}", program.display()));
     // The statuses that a shell gives.
     Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))

@@ -49,6 +49,12 @@ pub fn command() -> Command {
                 move |text: &str| if text == "0" { Ok(Duration::ZERO) } else { time(text) },
             )
             .default_value("1ms"),
+        option(
+            "metrics",
+            "ADDRESS",
+            "Serve Prometheus metrics at HOST:PORT, or at a PORT of loopback",
+        )
+        .value_parser(metrics_address),
         switch("unconfined", "Let clients' kernels do all that the server's user can"),
     ])
 }
@@ -61,6 +67,13 @@ fn address(text: &str) -> io::Result<SocketAddr> {
         Err(_) => (text, DEFAULT_PORT).to_socket_addrs()?,
     };
     found.next().ok_or_else(|| io::Error::other("the name has no address"))
+}
+
+fn metrics_address(text: &str) -> io::Result<SocketAddr> {
+    match text.parse::<u16>() {
+        Ok(port) => Ok((std::net::Ipv4Addr::LOCALHOST, port).into()),
+        Err(_) => text.to_socket_addrs()?.next().ok_or(io::ErrorKind::AddrNotAvailable.into()),
+    }
 }
 
 fn drivers(matches: &ArgMatches) -> weft_cl::Result<Vec<PathBuf>> {
@@ -90,6 +103,10 @@ pub fn main(matches: &ArgMatches) -> Outcome {
     for (index, name) in server.devices().iter().enumerate() {
         text += &format!("{index}: {name}\n");
     }
+    if let Some(address) = matches.get_one("metrics") {
+        text += &format!("metrics at http://{}/metrics\n", server.offer_metrics(*address)?);
+    }
+    server.offer_status()?;
     io::stdout().write_all(text.as_bytes())?;
     server.run()
 }

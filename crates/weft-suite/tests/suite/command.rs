@@ -1,5 +1,9 @@
 //! The `weft` command.
 
+mod install;
+mod status;
+mod trace;
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;

@@ -100,7 +100,7 @@ fn a_context_lives_until_its_last_object_goes() {
     drop((context, queue));
     assert_eq!(buffer.info(CL_MEM_CONTEXT), Ok(handle as usize));
     drop(own!(Mem, make!(buffer, clCreateBuffer(handle, 0, 4, null_mut())).unwrap()));
-    assert_eq!(*gone.lock().unwrap(), []);
+    assert_eq!(*gone.lock().unwrap(), [0_usize; 0]);
     drop(buffer);
     assert_eq!(*gone.lock().unwrap(), [handle as usize]);
 }

@@ -20,7 +20,7 @@ fn generated_chains_give_the_same_bytes_fused_and_unfused() {
     let processes =
         if step > 1 { 1 } else { std::thread::available_parallelism().unwrap().get() as u64 };
     if let Some(role) = Child::role() {
-        let is_ours = |seed: &u64| seed / FAMILY % processes == role.parse().unwrap();
+        let is_ours = |seed: &u64| seed / FAMILY % processes == role.parse::<u64>().unwrap();
         return check(seeds.step_by(step as usize).filter(is_ours));
     }
     let child = |index: u64| {
