@@ -2,14 +2,17 @@
 
 mod devices;
 mod host_calls;
+mod notices;
 mod outside;
 mod packages;
 mod pocl;
 mod python;
+mod release;
 mod shell;
 mod sycl;
 mod tally;
 mod tidy;
+mod toolkit;
 
 use shell::{Result, cargo, heading, run, target};
 use std::process::ExitCode;
@@ -22,6 +25,8 @@ usage: cargo xtask COMMAND
   test                     install what is missing, build, and run every check of the CI
   devices DEVICE [NAME]... run the device tests on cpu, cuda, remote, remote-cuda or passthrough
   sycl [--intel] [NAME]...  build the SYCL examples with DPC++, and run them on Weft
+  package [FOLDER]         make the archive, the .deb and the wheel, of a build or of FOLDER's programs
+  programs FOLDER          build the programs into FOLDER, installing nothing, as pip needs
   tidy                     check the crate graph and the built driver's symbols
   outside SUITE [FLAG]...  run pyopencl, pyopencl-remote, piglit, clblast or programs on Weft";
 
@@ -29,8 +34,9 @@ fn main() -> ExitCode {
     let words: Vec<_> = std::env::args_os().skip(1).collect();
     let words: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
     let words: Vec<&str> = words.iter().map(AsRef::as_ref).collect();
+    let done = |()| ExitCode::SUCCESS;
     let outcome = match words[..] {
-        ["demo"] => demo().map(|()| ExitCode::SUCCESS),
+        ["demo"] => demo().map(done),
         ["test"] => test().map(Tally::conclude),
         ["devices", device, ref names @ ..] => {
             build(&["--all-targets"]).map(|()| devices::on(device, names).conclude())
@@ -38,6 +44,11 @@ fn main() -> ExitCode {
         ["sycl", ref words @ ..] => {
             build(&[]).and_then(|()| sycl::examples(words)).map(Tally::conclude)
         }
+        ["package"] => {
+            build(&[]).and_then(|()| release::packages(&target().join("release"))).map(done)
+        }
+        ["package", built] => release::packages(built.as_ref()).map(done),
+        ["programs", folder] => release::build_into(folder.as_ref()).map(done),
         ["tidy"] => build(&[]).map(|()| tidy::checks().conclude()),
         ["outside", suite, ref flags @ ..] => outside::suite(suite, flags).map(Tally::conclude),
         ["help" | "--help" | "-h"] => {

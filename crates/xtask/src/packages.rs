@@ -4,7 +4,7 @@ use crate::shell::{Result, command, heading, read, run};
 use std::path::Path;
 use std::process::Command;
 
-const FOR_BUILDING: &[&str] = &[
+pub const FOR_BUILDING: &[&str] = &[
     "clang-22",
     "llvm-22-dev",
     "libclang-22-dev",
@@ -19,7 +19,10 @@ const FOR_BUILDING: &[&str] = &[
     "opencl-c-headers",
 ];
 
-const ELSEWHERE: &str = "\
+/// Those of them that are of no use unless they are installed.
+pub const SHARED: &[&str] = &["g++", "ocl-icd-libopencl1"];
+
+pub const ELSEWHERE: &str = "\
 Building Weft needs LLVM 22 with clang, lld and libclc (programs, headers and static libraries),
 the development files of zlib and zstd, a C++ compiler, the OpenCL headers and an ICD loader.
 Install those, and set LLVM_SYS_221_PREFIX to the folder that holds LLVM's bin, include and lib,
@@ -69,7 +72,7 @@ fn update() {
     }
 }
 
-fn is_installed(package: &str) -> bool {
+pub fn is_installed(package: &str) -> bool {
     let mut query = command("dpkg-query");
     read(query.args(["--show", "--showformat=${db:Status-Status}\n", package]))
         .is_ok_and(|states| states.lines().any(|state| state == "installed"))
