@@ -176,7 +176,7 @@ fn of_launch(window: &Window, launch: &Launch) -> Result<Effects, Remark> {
     } else if summary.sweep.is_some() {
         effects.footprints.iter_mut().for_each(|each| (each.certain, each.looped) = (false, true));
     }
-    if matches!(effects.needs, Needs::Range(..)) && !range.is_uniform() {
+    if (sees_group || matches!(effects.needs, Needs::Range(..))) && !range.is_uniform() {
         return Err(remark("has work-groups of several sizes", summary.line));
     }
     Ok(effects)

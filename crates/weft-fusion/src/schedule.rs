@@ -201,7 +201,9 @@ impl Planner<'_> {
             return Ok(());
         };
         own.unmergeable.clone().map_or(Ok(()), |remark| Err(Refusal { step, remark }))?;
-        let text = if summaries().any(|other| other.mode != own.mode) {
+        let text = if own.is_unsettled {
+            "accumulates in a loop with relaxed maths, which could round differently if fused"
+        } else if summaries().any(|other| other.mode != own.mode) {
             "treats subnormal numbers or sub-groups in another way"
         } else if summaries().map(|each| each.size).sum::<u32>() > MAX_INSTRUCTIONS {
             "would make too large a kernel"

@@ -15,6 +15,8 @@ pub struct Summary {
     pub unproven: Option<Remark>,
     /// Why its code cannot become part of another kernel.
     pub unmergeable: Option<Remark>,
+    /// Whether its relaxed arithmetic could give other bits as part of another kernel.
+    pub is_unsettled: bool,
     /// Each node comes after those that it names.
     pub nodes: Vec<Node>,
     /// In an order that each work-item keeps to, except where a loop goes round.
@@ -24,7 +26,7 @@ pub struct Summary {
     /// A [`Term::Counter`] whose loop is all that the kernel does. Each round depends on the ids
     /// through the counter alone, so it could be a work-item of its own.
     pub sweep: Option<NodeId>,
-    /// Whether it calls any work-item function but `get_global_id`.
+    /// Whether it can tell ranges apart that have one row of work-items, from zero.
     pub sees_range: bool,
     /// The integer parameters that code gains from knowing: divisors and the limits of loops.
     pub steering: Vec<u32>,

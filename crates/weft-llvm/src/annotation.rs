@@ -69,6 +69,15 @@ impl Value {
         self.set_metadata(LINE, node(&[Self::i32(line.into())]));
     }
 
+    /// Removes what an instruction promises of other accesses to its memory.
+    pub fn forget_aliasing(self) {
+        if ffi!(LLVMHasMetadata(self.0)) != 0 {
+            for name in ["tbaa", "tbaa.struct", "alias.scope", "noalias", "invariant.load"] {
+                ffi!(LLVMSetMetadata(self.0, kind(name), std::ptr::null_mut()));
+            }
+        }
+    }
+
     /// Gives a call the convention of what it calls.
     pub fn follow_convention(self) -> Self {
         let callee = ffi!(LLVMGetCalledValue(self.0));

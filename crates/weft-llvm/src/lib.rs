@@ -28,6 +28,7 @@ mod instruction;
 mod lld;
 mod module;
 mod offline;
+mod relaxed;
 mod shim;
 mod target;
 mod types;

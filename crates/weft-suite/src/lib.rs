@@ -11,6 +11,7 @@ mod network;
 mod paths;
 mod server;
 mod target;
+mod through;
 
 pub use assemble::assemble;
 pub use child::{Child, in_child};
@@ -23,7 +24,7 @@ pub use target::{Target, skip, target};
 pub use fastrand::Rng;
 
 use weft_cl::sys::{CL_DEVICE_EXTENSIONS, CL_DEVICE_OPENCL_C_FEATURES};
-use weft_cl::{Arg, Context, Device, Kernel, Platform, Pod, Queue, Range};
+use weft_cl::{Arg, Context, Device, Kernel, Platform, Pod, Program, Queue, Range};
 
 /// The platform under test.
 pub fn platform() -> Platform {
@@ -86,8 +87,17 @@ impl Setup {
 
     /// Builds `source` and gives its kernel `name`. Panics with the log if the build fails.
     pub fn kernel(&self, source: &str, options: &str, name: &str) -> Kernel {
-        let program = self.context.build(source, options).unwrap_or_else(|error| panic!("{error}"));
-        program.kernel(name).unwrap()
+        self.program(source, options).kernel(name).unwrap()
+    }
+
+    /// Builds `source`, by way of SPIR-V if `WEFT_TEST_SPIRV` has a command that translates it.
+    pub fn program(&self, source: &str, options: &str) -> Program {
+        let program = match std::env::var_os("WEFT_TEST_SPIRV") {
+            Some(how) => self.context.program_from_il(&through::translated(&how, source, options)),
+            None => self.context.program(source),
+        };
+        let built = program.and_then(|program| program.build(options).map(|()| program));
+        built.unwrap_or_else(|error| panic!("{error}"))
     }
 
     /// Runs a kernel whose first argument starts as `data`, and gives what that became.

@@ -4,6 +4,7 @@ mod clang;
 mod describe;
 mod files;
 mod import;
+mod relaxed;
 mod spirv;
 mod variables;
 
@@ -66,6 +67,7 @@ fn finish(module: &Module, goal: Goal, log: String) -> Result<Built, String> {
         Goal::Linkable => Ok(Vec::new()),
         Goal::Executable => {
             variables::move_to_buffer(module);
+            relaxed::settle(module);
             kernels(module).into_iter().map(kernel_info).collect()
         }
     };

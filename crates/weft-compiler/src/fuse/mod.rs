@@ -3,8 +3,10 @@
 //! Both start from a kernel's [`stage::Stage`], which is always made in the same way. So a plan
 //! can name instructions by their places in the summary that it was proved from.
 
+mod built_ins;
 mod divisors;
 mod ids;
+mod loops;
 mod merge;
 mod paths;
 mod places;

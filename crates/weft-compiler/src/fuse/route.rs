@@ -15,7 +15,7 @@ pub fn apply(stage: Stage, access: Value, route: Route, arrays: &[(Value, u32)])
     let in_frame = |start: u32| b.offset_by(stage.frame(), start.into());
     let address = match route {
         Route::Memory => return,
-        Route::Seam => return shield(access),
+        Route::Seam => return shield(pin(access)),
         Route::Dropped => return access.erase(),
         Route::Both(start) => {
             b.store(access.operand(0), in_frame(start), 1);
@@ -35,7 +35,7 @@ pub fn apply(stage: Stage, access: Value, route: Route, arrays: &[(Value, u32)])
         _ => 1,
     });
     if !is_store {
-        shield(access);
+        shield(pin(access));
     }
 }
 
@@ -54,6 +54,26 @@ fn wrapped(b: &Builder, access: Value, size: u32) -> Value {
     b.select(b.test(Predicate::Ule, offset, last), offset, Value::i64(0))
 }
 
+/// Gives a load's users the bits that were stored. The optimiser would otherwise see the arithmetic
+/// behind them, and assume that it did not overflow, or gave a finite number.
+fn pin(load: Value) -> Value {
+    let scalar = load.ty().scalar();
+    if load.op() != Op::Load || !scalar.is_int() && !scalar.is_float() {
+        return load;
+    }
+    let Some(b) = after(load) else { return load };
+    let pinned = b.freeze(load);
+    load.replace_uses(pinned);
+    pinned.set_operand(0, load);
+    pinned
+}
+
+fn after(instruction: Value) -> Option<Builder> {
+    let code = instruction.block().instructions().into_iter();
+    let mut later = code.skip_while(|&each| each != instruction).skip(1);
+    later.find(|each| each.op() != Op::Phi).map(Builder::before)
+}
+
 /// Hides from the optimiser where the floats that follow from `value` come from. It then neither
 /// merges arithmetic across the seam nor folds a function that the device would approximate.
 pub fn shield(value: Value) {
@@ -69,10 +89,8 @@ pub fn shield(value: Value) {
 }
 
 fn fence(value: Value) {
-    let (users, code) = (value.users(), value.block().instructions());
-    let mut after = code.into_iter().skip_while(|&each| each != value).skip(1);
-    let Some(next) = after.find(|each| each.op() != Op::Phi) else { return };
-    let (b, ty) = (Builder::before(next), value.ty());
+    let (users, ty) = (value.users(), value.ty());
+    let Some(b) = after(value) else { return };
     let one = |scalar: Value| b.intrinsic("llvm.arithmetic.fence", &[ty.scalar()], &[scalar]);
     let fenced = match ty.is_vector() {
         true => {

@@ -1,10 +1,10 @@
 //! A command as one function with no calls of its own functions, which takes what the work-item
 //! functions answer as parameters.
 
-use super::{divisors, ids};
+use super::{built_ins, divisors, ids, loops};
 use crate::provided::{source_name, space};
 use crate::reach::Reach;
-use crate::{emit, front, unset};
+use crate::{checkpoint, emit, front, unset};
 use rustc_hash::FxHashMap;
 use weft_kernel::access::Query;
 use weft_kernel::protocol::Bitcode;
@@ -15,9 +15,9 @@ const MAX_INSTRUCTIONS: usize = 30_000;
 
 pub const INLINE: &str = "always-inline,globaldce,function(sroa<modify-cfg>,early-cse)";
 
-/// Loops keep their tests at the top, and integers their casts.
-const TIDY: &str = "function(sroa<modify-cfg>,early-cse,adce,simplifycfg<sink-common-insts>,\
-    early-cse,adce,lower-switch,unreachableblockelim)";
+/// Loops keep their tests at the top, and integers their casts. Cleared padding goes.
+const TIDY: &str = "function(sroa<modify-cfg>,dse,sroa<modify-cfg>,early-cse,adce,\
+    simplifycfg<sink-common-insts>,early-cse,adce,lower-switch,unreachableblockelim)";
 
 const NORMALISE: &str = "function(mergereturn,fix-irreducible,loop-simplify)";
 
@@ -49,12 +49,17 @@ impl Stage {
         let variables = module.variables().into_iter();
         variables.filter(|variable| !variable.is_declaration()).for_each(Value::make_internal);
         reach.functions.iter().filter(|function| function.is_defined()).for_each(|&f| loosen(f));
+        reach.functions.iter().copied().for_each(built_ins::mark_if_pure);
         let stage = Self::around(&module, kernel);
         module.run(INLINE);
         stage.lower_calls();
         module.run(TIDY);
         emit::end_dead_ends(stage.0);
         module.run(NORMALISE);
+        if loops::restore(stage.0) {
+            module.run(&format!("function(simplifycfg,adce,lower-switch),{NORMALISE}"));
+        }
+        checkpoint::verify(&module, &name, "stage")?;
         Ok((module, stage, name))
     }
 
@@ -124,18 +129,9 @@ impl Stage {
             let Some(callee) = call.callee() else { continue };
             let (b, symbol) = (Builder::before(call), callee.name());
             let name = source_name(&symbol);
-            let counted =
-                |family| name.strip_prefix(family).is_some_and(|n| n.parse::<u8>().is_ok());
-            if let Some(answer) = ids::lower(&b, name, call, &answers) {
-                call.replace(answer);
-            } else if counted("vload") {
-                let (address, align) = vector_at(&b, call.ty(), call.operand(0), call.operand(1));
-                call.replace(with_line(b.load(call.ty(), address, align), call));
-            } else if counted("vstore") {
-                let value = call.operand(0);
-                let (address, align) = vector_at(&b, value.ty(), call.operand(1), call.operand(2));
-                with_line(b.store(value, address, align), call);
-                call.erase();
+            match ids::lower(&b, name, call, &answers) {
+                Some(answer) => call.replace(answer),
+                None => built_ins::lower_transfer(name, call),
             }
         }
     }
@@ -152,10 +148,11 @@ pub fn copy_marks(from: Function, to: Function, nodes: &[&str]) {
 }
 
 /// Makes a function fit to be inlined. What is undefined keeps the meaning that back ends give
-/// it, and `restrict`, which holds for one kernel only, goes.
+/// it, and what is said of aliasing, which holds for one kernel only, goes.
 fn loosen(function: Function) {
     divisors::hide(function);
     unset::clear(function);
+    function.instructions().into_iter().for_each(Value::forget_aliasing);
     for attribute in ["optnone", "noinline"] {
         function.remove_attribute(Place::Function, attribute);
     }
@@ -173,14 +170,4 @@ fn inlined_size(reach: &Reach) -> usize {
         sizes.insert(function, last);
     }
     last
-}
-
-/// The address of the `index`th packed vector from `pointer`, and its alignment.
-fn vector_at(b: &Builder, ty: Type, index: Value, pointer: Value) -> (Value, u32) {
-    (b.offset(pointer, b.with(Op::Mul, index, (ty.bits() / 8).into())), ty.scalar_bits() / 8)
-}
-
-fn with_line(instruction: Value, model: Value) -> Value {
-    model.line().inspect(|&line| instruction.set_line(line));
-    instruction
 }

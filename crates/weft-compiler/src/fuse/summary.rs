@@ -5,15 +5,12 @@ use super::places::{Places, Target};
 use super::stage::{MODE_ATTRIBUTES, SUB_GROUP_SIZE, Stage};
 use super::sweep::Sweep;
 use super::terms::{Terms, add_new};
-use super::{divisors, ids};
+use super::{built_ins, divisors, ids};
 use crate::analysis::{Cfg, Shape, Shapes, is_hint};
 use crate::provided::source_name;
 use rustc_hash::{FxHashMap, FxHashSet};
 use weft_kernel::access::{Access, Input, NodeId, Query, Remark, Summary};
 use weft_llvm::{Op, Value};
-
-/// The largest value that a built-in function reaches through a pointer: a `double16`.
-const WIDEST: u32 = 128;
 
 /// A summary, with the instructions that it speaks of.
 pub struct Survey {
@@ -53,6 +50,7 @@ impl Survey {
             size: stage.0.instructions().len() as u32,
             line: stage.0.value().line().unwrap_or(0),
             unmergeable: stray_barrier(stage),
+            is_unsettled: stage.0.instructions().into_iter().any(Value::may_be_rearranged),
             ..Summary::default()
         };
         let paths = paths::all(&mut terms, sweep.map(|sweep| sweep.index));
@@ -115,10 +113,8 @@ impl Reader<'_> {
             if through(0, bytes, true, true) {
                 self.check_for_waiting(call, block);
             }
-        } else if starts(&["vload", "vstore"]) {
-            through(call.arguments().len() - 1, None, starts(&["vload"]), starts(&["vstore"]));
-        } else if ["fract", "frexp", "lgamma_r", "modf", "remquo", "sincos"].contains(&name) {
-            through(call.arguments().len() - 1, Some(WIDEST), false, true);
+        } else if let Some((writes, bytes)) = built_ins::last_pointer(name, call) {
+            through(call.arguments().len() - 1, Some(bytes), !writes, writes);
         } else if name == "printf" || is_collective(name) {
             self.refuse(call, format!("calls {name}"));
         } else if !is_harmless(call, name, &symbol) {
@@ -205,7 +201,11 @@ fn is_harmless(call: Value, name: &str, symbol: &str) -> bool {
 fn sees_range(stage: Stage) -> bool {
     let mut answers = stage.answers().into_iter().enumerate();
     answers.any(|(place, answer)| {
-        answer.is_used() && !matches!(ids::at(place), Some((Query::GlobalId, _)))
+        answer.is_used()
+            && !matches!(
+                ids::at(place),
+                Some((Query::GlobalId | Query::GlobalOffset, _) | (Query::GlobalSize, 1 | 2))
+            )
     })
 }
 

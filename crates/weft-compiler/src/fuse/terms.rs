@@ -3,6 +3,7 @@
 use super::stage::Stage;
 use super::{divisors, ids};
 use crate::analysis::Cfg;
+use crate::provided::source_name;
 use rustc_hash::FxHashMap;
 use weft_kernel::access::{Counter, Input, Node, NodeId, Operation, Query, Term};
 use weft_llvm::{Op, Predicate, Value};
@@ -113,10 +114,12 @@ impl<'a> Terms<'a> {
         if let Some(input) = self.input(value) {
             return Some(Term::Argument(input));
         }
+        if value.op() == Op::Call && !divisors::is_veil(value) {
+            return self.built_in(value);
+        }
         let mut operand = |index: usize| self.of(value.operand(index));
         Some(match value.op() {
-            Op::Trunc | Op::ZExt | Op::Freeze => Term::Resize(operand(0), false),
-            Op::Call if divisors::is_veil(value) => Term::Resize(operand(0), false),
+            Op::Trunc | Op::ZExt | Op::Freeze | Op::Call => Term::Resize(operand(0), false),
             Op::SExt => Term::Resize(operand(0), true),
             Op::Select => Term::Select(operand(0), operand(1), operand(2)),
             Op::ICmp if value.operand(0).ty().is_int() && value.operand(0).ty().bits() <= 64 => {
@@ -131,6 +134,34 @@ impl<'a> Terms<'a> {
             }
             _ if value.is_disjoint_or() => Term::Binary(Operation::Add, operand(0), operand(1)),
             op => Term::Binary(arithmetic(op)?, operand(0), operand(1)),
+        })
+    }
+
+    /// The term of one of the functions that indices are worked out with.
+    fn built_in(&mut self, call: Value) -> Option<Term> {
+        let (symbol, bits) = (call.callee()?.name(), call.ty().bits());
+        let name = call.intrinsic().unwrap_or(source_name(&symbol));
+        let (signed, is_min) = match name {
+            "mul24" | "mad24" => (true, false),
+            // The letters by which a symbol names the signed types.
+            "min" | "max" => (symbol.ends_with(['c', 's', 'i', 'l']), name == "min"),
+            "llvm.smin" | "llvm.smax" | "llvm.umin" | "llvm.umax" => {
+                (name.starts_with("llvm.s"), name.ends_with("min"))
+            }
+            _ => return None,
+        };
+        let [left, right] = [0, 1].map(|index| self.of(call.operand(index)));
+        let product = Term::Binary(Operation::Multiply, left, right);
+        Some(match name {
+            "mul24" => product,
+            "mad24" => {
+                Term::Binary(Operation::Add, self.add(bits, product), self.of(call.operand(2)))
+            }
+            _ => {
+                let [least, most] = if is_min { [left, right] } else { [right, left] };
+                let is_left = self.add(1, Term::Binary(Operation::AtMost(signed), least, most));
+                Term::Select(is_left, left, right)
+            }
         })
     }
 
@@ -183,7 +214,7 @@ fn arithmetic(op: Op) -> Option<Operation> {
 }
 
 /// The operation, and whether it takes the operands the other way round.
-fn comparison(predicate: Predicate) -> (Operation, bool) {
+pub fn comparison(predicate: Predicate) -> (Operation, bool) {
     let signed = predicate.is_signed();
     match predicate.signed() {
         Predicate::Slt => (Operation::Less(signed), false),

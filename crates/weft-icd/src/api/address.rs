@@ -25,6 +25,7 @@ pub(super) fn addresses(object: &Mem) -> Result<Vec<u64>> {
     let whole = object.parent.as_ref().map_or(object, |parent| parent);
     let asked = whole.properties.get(CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT) == Some(1);
     ensure(asked, CL_INVALID_OPERATION, "the buffer was made without a fixed address")?;
+    object.memory.expose();
     Ok(vec![object.memory.address()?.expose_provenance() as u64; object.context.devices.len()])
 }
 

@@ -172,10 +172,11 @@ impl Window {
     /// Why the window must close before `next` joins it, if it must.
     fn boundary(&self, state: &State, next: &Pending, in_order: bool) -> Option<Cause> {
         let last = state.entries.last()?;
-        // Two threads may get here in another order than the one that the queue gave them.
+        // Two threads may get here in another order than the one that the queue gave them. The
+        // command before it in that order is the last of its waits.
         let follows = !in_order
             || last.pending.is_none()
-            || next.waits.iter().any(|wait| Arc::ptr_eq(wait, &last.event));
+            || next.waits.last().is_some_and(|wait| Arc::ptr_eq(wait, &last.event));
         if !follows || !next.waits.iter().all(|wait| is_behind(wait, &next.event, in_order)) {
             return Some(Cause::Dependence);
         }

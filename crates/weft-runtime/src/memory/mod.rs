@@ -36,8 +36,8 @@ pub struct Memory {
     host: Option<HostPtr>,
     shared: bool,
     image: Option<Image>,
-    /// Whether any part of it has ever been mapped.
-    mapped: AtomicBool,
+    /// Whether the application has ever been given the address of any part of it.
+    exposed: AtomicBool,
     /// Whether fusion has found it released, and so may have left it unwritten.
     abandoned: AtomicBool,
     /// The mappings at each address, each with the bytes that it may change.
@@ -132,7 +132,7 @@ impl Memory {
             flags: if flags == 0 { CL_MEM_READ_WRITE } else { flags },
             host,
             image: None,
-            mapped: AtomicBool::new(false),
+            exposed: AtomicBool::new(false),
             abandoned: AtomicBool::new(false),
             maps: Mutex::default(),
         })
@@ -167,7 +167,7 @@ impl Memory {
             host: self.host.map(|host| unsafe { HostPtr::new(host.get().wrapping_add(origin)) }),
             shared: self.shared,
             image: None,
-            mapped: AtomicBool::new(false),
+            exposed: AtomicBool::new(false),
             abandoned: AtomicBool::new(false),
             maps: Mutex::default(),
         }
@@ -241,7 +241,12 @@ impl Memory {
 
     /// Whether the application may know the address of a root object's bytes.
     pub(crate) fn is_exposed(&self) -> bool {
-        self.host.is_some() || self.mapped.load(Relaxed)
+        self.host.is_some() || self.exposed.load(Relaxed)
+    }
+
+    /// Notes that the application has the object's address, by which any kernel may reach it.
+    pub fn expose(self: &Arc<Self>) {
+        self.root_object().exposed.store(true, Relaxed);
     }
 
     pub(crate) fn abandon(&self) {
@@ -265,7 +270,7 @@ impl Memory {
 
     /// Records a mapping, through which the application may change the bytes `written`.
     pub(crate) fn add_map(self: &Arc<Self>, address: usize, written: Option<Range<usize>>) {
-        self.root_object().mapped.store(true, Relaxed);
+        self.expose();
         lock(&self.maps).entry(address).or_default().push(written);
     }
 

@@ -1,9 +1,11 @@
 //! Fusion changes no result, and happens where it should. A queue that is profiling fuses
 //! nothing, so one gives the results to compare with.
 
+mod arithmetic;
 mod automatic;
 mod chains;
 mod generator;
+mod indices;
 mod proved;
 mod refusals;
 mod requested;
@@ -90,10 +92,14 @@ struct Kernels(Setup, Program);
 
 impl Kernels {
     fn new(options: &str) -> Self {
-        let cl = setup();
-        let program =
-            cl.context.build(include_str!("kernels.cl"), &format!("-cl-std=CL3.0 {options}"));
-        Self(cl, program.unwrap_or_else(|error| panic!("{error}")))
+        Self::with("", options)
+    }
+
+    /// The usual kernels, and those of `more`.
+    fn with(more: &str, options: &str) -> Self {
+        let (cl, source) = (setup(), [include_str!("kernels.cl"), more].concat());
+        let program = cl.program(&source, &format!("-cl-std=CL3.0 {options}"));
+        Self(cl, program)
     }
 
     fn run(&self) -> Run<'_> {

@@ -1,7 +1,8 @@
 //! What must be fused is, with the stores that must stay and without those that can go.
 
 use super::*;
-use weft_cl::{Object, raw};
+use std::sync::atomic::Ordering::SeqCst;
+use weft_cl::{Object, create, raw};
 use weft_suite::extension::Recorder;
 
 /// The bytes that the records say were saved, in buffers of [`N`] words.
@@ -15,7 +16,7 @@ fn saved(records: &str) -> usize {
 
 /// Checks that all launches run as one and give the right results.
 #[track_caller]
-fn fuses(kernels: &Kernels, commands: impl Fn(&mut Run, [&Mem; 3])) -> String {
+pub(super) fn fuses(kernels: &Kernels, commands: impl Fn(&mut Run, [&Mem; 3])) -> String {
     let (sizes, records) = kernels.compare(|run| {
         let buffers = [1, 2, 3].map(|seed| run.numbers(seed));
         commands(run, buffers.each_ref());
@@ -114,32 +115,6 @@ fn dependences_within_a_group_get_a_barrier() {
 }
 
 #[test]
-fn a_forwarded_value_keeps_its_rounding() {
-    with_fusion("always", || {
-        for options in ["", "-cl-mad-enable", "-cl-fast-relaxed-math"] {
-            // Contracted, the difference would be the product's rounding error, not zero.
-            fuses(&Kernels::new(options), |run, [a, b, c]| {
-                let [x, t, u] = [(); 3].map(|()| run.blank());
-                run.launch("to_float", &[&x, a], line());
-                run.launch("times", &[&t, &x, &x], line());
-                run.launch("scale", &[&u, &t, &1.0000001_f32], line());
-                run.launch("minus", &[b, &u, &t], line());
-                run.launch("scale", &[c, &u, &0.3_f32], line());
-            });
-        }
-        let (_, records) = Kernels::new("").compare(|run| {
-            let (a, t, one_group) =
-                (run.numbers(1), run.blank(), Range::new([GROUP]).local([GROUP]));
-            run.launch("to_float", &[&a, &a], one_group);
-            run.launch("to_half", &[&t, &a], one_group);
-            run.launch("from_half", &[&a, &t], one_group);
-            vec![a]
-        });
-        assert_eq!(records.matches("\tfused\t").count(), 3, "{records}");
-    });
-}
-
-#[test]
 fn pointers_in_structures_take_part_in_the_proof() {
     with_fusion("always", || {
         let kernels = Kernels::new("");
@@ -221,6 +196,67 @@ fn each_command_keeps_its_event_and_a_failure_ends_them_all() {
         gate.set_status(-5).unwrap();
         assert!(run.events.iter().all(|event| event.wait().is_err() && fused_commands(event) == 2));
         assert_eq!(run.queue.read::<u32>(&a).unwrap(), before);
+    });
+}
+
+#[test]
+fn threads_that_share_a_queue_never_wait_for_each_other_in_a_ring() {
+    with_fusion("always", || {
+        let kernels = Kernels::with("kernel void count(global uint *all) { all[I]++; }", "");
+        let (run, rounds) = (kernels.run(), 400);
+        let (all, kernel) = (run.blank(), kernels.1.kernel("count").unwrap());
+        run.queue.fill(&all, 0_u32).unwrap();
+        kernel.set_args(&[&all]).unwrap();
+        for _ in 0..rounds {
+            let first = run.queue.launch(&kernel, line(), &[]).unwrap();
+            let waiting = &std::sync::atomic::AtomicU32::new(2);
+            std::thread::scope(|scope| {
+                for _ in 0..2 {
+                    let (queue, kernel, first) = (run.queue.clone(), kernel.clone(), first.clone());
+                    scope.spawn(move || {
+                        waiting.fetch_sub(1, SeqCst);
+                        while waiting.load(SeqCst) > 0 {
+                            std::thread::yield_now();
+                        }
+                        queue.launch(&kernel, line(), &[&first]).unwrap();
+                    });
+                }
+            });
+            run.queue.finish().unwrap();
+        }
+        assert_eq!(run.queue.read::<u32>(&all).unwrap(), [3 * rounds; N]);
+    });
+}
+
+#[test]
+fn a_store_stays_that_a_kernel_reads_by_its_bare_address() {
+    const FIXED_ADDRESS: [u64; 3] = [CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT as u64, 1, 0];
+    with_fusion("always", || {
+        let kernels = Kernels::new("");
+        require!(kernels.0.has_extension("cl_ext_buffer_device_address"));
+        let (sizes, _) = kernels.compare(|run| {
+            let (context, host) = (&run.cl.context, std::ptr::null_mut());
+            // SAFETY: the list ends with a zero, and the new handle is ours.
+            let known = unsafe {
+                let list = FIXED_ADDRESS.as_ptr();
+                let made = create!(
+                    context,
+                    clCreateBufferWithProperties(context.raw(), list, 0, 4 * N, host)
+                );
+                Mem::from_raw(made.unwrap())
+            };
+            let address: u64 = known.info(CL_MEM_DEVICE_ADDRESS_EXT).unwrap();
+            let table = context.buffer_from(&[address]).unwrap();
+            let [a, b, c] = [1, 2, 3].map(|seed| run.numbers(seed));
+            run.queue.write(&known, 0, &[0_u32]).unwrap();
+            run.launch("twice", &[&known, &a], line());
+            run.launch("twice", &[&b, &known], line());
+            // Not yet known to be unfit, it stays in the window.
+            run.launch("follows", &[&c, &table], line());
+            run.launch("twice", &[&known, &b], line());
+            vec![c, known]
+        });
+        assert_eq!(sizes, [2, 2, 1, 1]);
     });
 }
 

@@ -82,7 +82,7 @@ fn judge(topic: &str, text: &str) {
 }
 
 fn run(cl: &Setup, source: &str, case: &Case) {
-    let program = cl.context.build(source, "-cl-std=CL3.0").unwrap_or_else(|e| panic!("{e}"));
+    let program = cl.program(source, "-cl-std=CL3.0");
     let [kernel, expected] =
         ["", "_expected"].map(|end| program.kernel(&format!("{}{end}", case.name)).unwrap());
     let mut rng = Rng::with_seed(7);

@@ -5,7 +5,8 @@ mod programs;
 mod round_trip;
 
 use weft_cl::{Program, Range};
-use weft_suite::{Setup, assemble};
+use weft_compile::{Bundle, Compiler, Job};
+use weft_suite::{Setup, assemble, built};
 
 const EXTENSION: &str = "cl_khr_il_program";
 
@@ -37,7 +38,13 @@ fn results<const N: usize>(cl: &Setup, program: &Program) -> [i32; N] {
     cl.apply(&kernel, &[0; N], &[], Range::new([N]).local([N])).try_into().unwrap()
 }
 
-fn build(cl: &Setup, module: &[u8]) -> Program {
+pub(super) fn compiled(job: &Job) -> Bundle {
+    let compiler =
+        std::env::var_os("WEFT_COMPILER").map_or_else(|| built("weft-compiler"), Into::into);
+    Compiler::at(compiler).compile(job).unwrap_or_else(|error| panic!("{error}"))
+}
+
+pub(super) fn build(cl: &Setup, module: &[u8]) -> Program {
     let program = cl.context.program_from_il(module).unwrap();
     program.build("").unwrap_or_else(|error| panic!("{error}"));
     program

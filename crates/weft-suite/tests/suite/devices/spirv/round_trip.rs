@@ -1,9 +1,9 @@
 //! OpenCL C gives the same bytes from source, from its SPIR-V and from a bundle.
 
-use super::{EXTENSION, build};
+use super::{EXTENSION, build, compiled};
 use weft_cl::{Local, Program, Range};
-use weft_compile::{Compiler, Job, Language};
-use weft_suite::{Rng, Setup, built, require, setup};
+use weft_compile::{Job, Language};
+use weft_suite::{Rng, Setup, require, setup};
 
 const SOURCE: &str = r#"
     typedef struct { char tag; float4 weights; int shift; } Settings;
@@ -46,9 +46,7 @@ fn spirv_and_a_bundle_give_what_source_gives() {
     require!(cl.has_extension(EXTENSION));
     let wanted = run(&cl, &cl.context.build(SOURCE, "").unwrap());
     let job = Job::new().input("k.cl", Language::OpenClC, SOURCE).target("spirv1.2");
-    let compiler =
-        std::env::var_os("WEFT_COMPILER").map_or_else(|| built("weft-compiler"), Into::into);
-    let bundle = Compiler::at(compiler).compile(&job).unwrap_or_else(|error| panic!("{error}"));
+    let bundle = compiled(&job);
     assert_eq!(run(&cl, &build(&cl, bundle.images().next().unwrap().code())), wanted);
     let loaded = cl.context.program_from_binary(&bundle.to_bytes()).unwrap();
     loaded.build("").unwrap();

@@ -1,0 +1,84 @@
+//! Settles relaxed arithmetic once, so that a kernel has the same bits in every variant and fusion.
+//!
+//! LLVM would rearrange it anew in each, as the code around it suggests. Only kernels that
+//! accumulate in a loop gain much from that. They keep their flags, and are not merged with others.
+
+use super::kernels;
+use crate::reach::Reach;
+use rustc_hash::{FxHashMap, FxHashSet};
+use weft_llvm::{Block, Builder, Function, Module, Op, Place, Value};
+
+pub fn settle(module: &Module) {
+    let is_loose = |f: &Function| f.instructions().into_iter().any(Value::may_be_rearranged);
+    let mut loose: FxHashSet<Function> = module.functions().into_iter().filter(is_loose).collect();
+    let mut known = FxHashMap::default();
+    for kernel in kernels(module) {
+        let Some(Ok(reach)) = (!loose.is_empty()).then(|| Reach::of(kernel)) else { continue };
+        let own: Vec<_> = reach.functions.iter().filter(|f| loose.contains(f)).collect();
+        let accumulates = |&f: &Function| *known.entry(f).or_insert_with(|| accumulates(f));
+        if own.is_empty() || reach.functions.iter().any(accumulates) {
+            continue;
+        }
+        for function in own {
+            loose.remove(function);
+            contract(*function);
+            let all = function.instructions().into_iter();
+            all.filter(|each| each.may_be_rearranged()).for_each(fix);
+        }
+    }
+}
+
+/// Whether a loop carries a floating-point number from round to round.
+fn accumulates(function: Function) -> bool {
+    if backward_edges(function).is_empty() {
+        return false;
+    }
+    let copy = function.duplicate();
+    copy.remove_attribute(Place::Function, "optnone");
+    copy.run("sroa");
+    let carries = |header: &Block| header.phis().iter().any(|phi| phi.ty().scalar().is_float());
+    let found = backward_edges(copy).iter().any(carries);
+    copy.erase();
+    found
+}
+
+/// The blocks that a later one, or they themselves, can jump to.
+fn backward_edges(function: Function) -> Vec<Block> {
+    let (mut seen, mut targets) = (FxHashSet::default(), Vec::new());
+    for block in function.blocks() {
+        seen.insert(block);
+        targets.extend(block.successors().into_iter().filter(|next| seen.contains(next)));
+    }
+    targets
+}
+
+/// Joins each sum with a product that nothing else uses, where both allow it.
+fn contract(function: Function) {
+    let is_sum = |each: &Value| matches!(each.op(), Op::FAdd | Op::FSub) && each.may_contract();
+    let is_product = |v: Value| v.op() == Op::FMul && v.may_contract() && v.users().len() == 1;
+    let sums: Vec<Value> = function.instructions().into_iter().filter(is_sum).collect();
+    for sum in sums {
+        let Some(place) = sum.operands().position(is_product) else { continue };
+        let product = sum.operand(place);
+        sum.settle_as(|b| {
+            let mut parts = [product.operand(0), product.operand(1), sum.operand(1 - place)];
+            if sum.op() == Op::FSub {
+                let subtracted = if place == 0 { 2 } else { 0 };
+                parts[subtracted] = b.negate_float(parts[subtracted]);
+            }
+            b.intrinsic("llvm.fmuladd", &[sum.ty()], &parts)
+        });
+        product.erase();
+    }
+}
+
+fn fix(arithmetic: Value) {
+    let first = arithmetic.operand(0);
+    let make = |b: &Builder| match (arithmetic.callee(), arithmetic.reciprocal_factor()) {
+        (Some(intrinsic), _) => b.call(intrinsic, &arithmetic.arguments()),
+        (_, Some(factor)) => b.binary(Op::FMul, first, factor),
+        _ if arithmetic.op() == Op::FNeg => b.negate_float(first),
+        _ => b.binary(arithmetic.op(), first, arithmetic.operand(1)),
+    };
+    arithmetic.settle_as(make);
+}
