@@ -26,6 +26,17 @@ fn set_of(signals: &[libc::c_int]) -> libc::sigset_t {
     }
 }
 
+/// Starts a thread that leaves the signals to [`run`], as do the threads that it starts.
+pub fn helper(work: impl FnOnce() + Send + 'static) {
+    let mut before = set_of(&[]);
+    // SAFETY: the calls only change this thread's mask, which a new one inherits.
+    unsafe {
+        libc::pthread_sigmask(libc::SIG_BLOCK, &set_of(&AWAITED), &mut before);
+        std::thread::spawn(work);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut());
+    }
+}
+
 /// Runs `command` to its end, passing on the signals that this process is sent. Those stay
 /// blocked afterwards. No other thread may be running unless it blocks them too.
 pub fn run(command: &mut Command) -> io::Result<ExitStatus> {

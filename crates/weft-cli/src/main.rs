@@ -5,10 +5,12 @@ mod cache;
 mod child;
 mod compile;
 mod devices;
+mod discover;
 mod doctor;
 mod explain;
 mod inspect;
 mod install;
+mod job;
 mod manual;
 mod network;
 mod pair;
@@ -47,8 +49,9 @@ fn command() -> Command {
         .subcommand_required(true)
         .arg_required_else_help(true)
         .args(settings::flags())
+        .arg(job::slurm_flag())
         .subcommands([run::command(), devices::command(), cache::command(), bench::command()])
-        .subcommands([compile::command(), explain::command(), pair::command()])
+        .subcommands([compile::command(), explain::command(), pair::command(), discover::command()])
         .subcommands([serve::command(), status::command(), doctor::command()])
         .subcommands(install::commands())
         .subcommands(manual::commands())
@@ -59,10 +62,14 @@ fn dispatch() -> Outcome {
     let matches = command().subcommands(workers).subcommand(doctor::worker()).get_matches();
     // SAFETY: no other thread exists yet.
     unsafe { settings::export(&matches) }?;
+    if let Some(status) = job::around(&matches)? {
+        return Ok(status);
+    }
     match matches.subcommand().ok_or("a subcommand is needed")? {
         ("run", matches) => run::main(matches),
         ("explain", matches) => explain::main(matches),
         ("devices", _) => devices::main(),
+        ("discover", _) => discover::main(),
         ("compile", matches) => compile::main(matches),
         ("pair", matches) => pair::main(matches),
         ("cache", matches) => cache::main(matches),

@@ -29,6 +29,17 @@ extern "C" fn note_broken_pipe() {
     ON_BROKEN_PIPE.store(unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) }, Relaxed);
 }
 
+/// Gives `command` the choice that the caller made for `SIGPIPE`.
+pub fn pass_on_broken_pipe(command: &mut process::Command) {
+    // SAFETY: a new process has no handlers, so this installs none, and `signal` may follow a fork.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGPIPE, ON_BROKEN_PIPE.load(Relaxed));
+            Ok(())
+        });
+    }
+}
+
 pub fn command() -> Command {
     Command::new("run")
         .about("Run a program with Weft as its OpenCL platform")
@@ -52,13 +63,7 @@ pub fn main(matches: &ArgMatches) -> Outcome {
     let mut command = process::Command::new(program);
     crate::vendors::offer(&driver, &mut command);
     command.envs(FOR_SYCL.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()));
-    // SAFETY: a new process has no handlers, so this installs none, and it is only a system call.
-    unsafe {
-        command.pre_exec(|| {
-            libc::signal(libc::SIGPIPE, ON_BROKEN_PIPE.load(Relaxed));
-            Ok(())
-        });
-    }
+    pass_on_broken_pipe(&mut command);
     command.args(words);
     let error = match Trace::begin()? {
         None => command.exec(),

@@ -7,8 +7,9 @@ use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
-use weft_config::{Config, parse_duration, parse_size};
+use weft_config::{Config, parse_duration, parse_size, parse_vsock};
 use weft_server::{Options, Server};
+use weft_transport::Address;
 use weft_wire::DEFAULT_PORT;
 
 /// The hidden subcommand that runs one session.
@@ -20,9 +21,10 @@ pub fn command() -> Command {
     let expected = |what| format!("expected {what}");
     let time = move |text: &str| parse_duration(text.as_ref()).map_err(expected);
     Command::new("serve").about("Offer this machine's devices to other programs").args([
-        option("listen", "ADDRESS", "Where to listen; the next port is used too")
+        option("listen", "ADDRESS", "HOST[:PORT] or vsock:CID:PORT; the next port is used too")
             .value_parser(address)
             .default_value("127.0.0.1:10998"),
+        switch("advertise", "Announce the server on the local network, by DNS-SD"),
         switch("plain-text", "Let in anyone who can reach the address, as PoCL's client needs"),
         option("platform", "PATH", "Offer another driver too: a library, .icd file or prefix")
             .value_parser(value_parser!(PathBuf))
@@ -56,17 +58,21 @@ pub fn command() -> Command {
         )
         .value_parser(metrics_address),
         switch("unconfined", "Let clients' kernels do all that the server's user can"),
+        switch(crate::job::FLAG, "Take orders from the `weft run` that started this").hide(true),
     ])
 }
 
-/// A host, with or without a port.
-fn address(text: &str) -> io::Result<SocketAddr> {
+/// A host, with or without a port, or a vsock address.
+fn address(text: &str) -> io::Result<Address> {
+    if let Some(at) = parse_vsock(text) {
+        return Ok(Address::Vsock(at));
+    }
     let mut found = match text.trim_matches(['[', ']']).parse::<IpAddr>() {
-        Ok(host) => return Ok((host, DEFAULT_PORT).into()),
+        Ok(host) => return Ok(Address::Tcp((host, DEFAULT_PORT).into())),
         Err(_) if text.contains(':') => text.to_socket_addrs()?,
         Err(_) => (text, DEFAULT_PORT).to_socket_addrs()?,
     };
-    found.next().ok_or_else(|| io::Error::other("the name has no address"))
+    found.next().map(Address::Tcp).ok_or_else(|| io::Error::other("the name has no address"))
 }
 
 fn metrics_address(text: &str) -> io::Result<SocketAddr> {
@@ -86,7 +92,8 @@ pub fn main(matches: &ArgMatches) -> Outcome {
         matches.get_one(name).cloned().expect("the flag has a default")
     }
     let options = Options {
-        listen: value(matches, "listen"),
+        listen: Some(value(matches, "listen")),
+        job: None,
         plain_text: matches.get_flag("plain-text"),
         unconfined: matches.get_flag("unconfined"),
         pocl_72: value::<String>(matches, "pocl") == "7.2",
@@ -98,8 +105,14 @@ pub fn main(matches: &ArgMatches) -> Outcome {
         drivers: drivers(matches)?,
         worker: (std::env::current_exe()?, vec![WORKER.into()]),
     };
+    if matches.get_flag(crate::job::FLAG) {
+        return crate::job::serve(options);
+    }
     let server = Server::bind(options, Config::load())?;
-    let mut text = format!("listening on {}\n", server.address());
+    if matches.get_flag("advertise") {
+        server.advertise()?;
+    }
+    let mut text = format!("listening on {}\n", server.address().ok_or("there is no address")?);
     for (index, name) in server.devices().iter().enumerate() {
         text += &format!("{index}: {name}\n");
     }

@@ -3,13 +3,15 @@
 
 mod log;
 mod places;
+mod rdma;
 mod remote;
 mod report;
 mod table;
 mod values;
 
 pub use log::{Level, Log};
-pub use remote::Remote;
+pub use rdma::Rdma;
+pub use remote::{Login, Remote, vsock as parse_vsock};
 pub use report::{Record, Report, Topic};
 pub use table::{InvalidSetting, SETTINGS, Setting};
 pub use values::{duration as parse_duration, path as parse_path, size as parse_size};
@@ -84,6 +86,12 @@ pub struct Config {
     pub remotes: Vec<Remote>,
     /// How long a client tries to get a connection back.
     pub remote_timeout: Duration,
+    /// Whether servers are looked for by DNS-SD.
+    pub discover: bool,
+    /// The adapter that carries large transfers, if any does.
+    pub rdma: Option<Rdma>,
+    /// The list of the servers that have been started for this program.
+    pub job: Option<PathBuf>,
     /// The file of keys, or nothing if the user has no home to keep one in.
     pub keys: Option<PathBuf>,
 }
@@ -135,6 +143,9 @@ impl Default for Config {
             compile_timeout: Duration::from_secs(60),
             remotes: Vec::new(),
             remote_timeout: Duration::from_secs(20),
+            discover: false,
+            rdma: None,
+            job: None,
             keys: None,
         }
     }

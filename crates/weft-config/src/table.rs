@@ -1,6 +1,6 @@
 //! The one declaration of each setting.
 
-use crate::{Config, DeviceKind, FusionMode, Level, Log, Tuning, remote, values};
+use crate::{Config, DeviceKind, FusionMode, Level, Log, Tuning, rdma, remote, values};
 use std::ffi::OsStr;
 use std::fmt;
 use std::os::unix::ffi::OsStrExt;
@@ -36,6 +36,8 @@ const LEVELS: &[(&str, Level)] = &[
 const MODES: &[(&str, Vectorise)] =
     &[("auto", Vectorise::Auto), ("off", Vectorise::Off), ("always", Vectorise::Always)];
 
+const SWITCH: &[(&str, bool)] = &[("off", false), ("on", true)];
+
 const TUNINGS: &[(&str, Tuning)] =
     &[("auto", Tuning::Auto), ("off", Tuning::Off), ("rotate", Tuning::Rotate)];
 const FUSION: &[(&str, FusionMode)] =
@@ -56,8 +58,9 @@ pub const SETTINGS: &[Setting] = &[
         flag: "remote",
         value_name: "LIST",
         default: "no servers",
-        help: "The servers whose devices appear, each HOST or HOST:PORT, with commas between. \
-               TLS is used except on loopback, unless tcp:// or tls:// comes first",
+        help: "The servers whose devices appear, each HOST, HOST:PORT, ssh://HOST or \
+               vsock:CID:PORT, with commas between. TLS is used except on loopback, unless \
+               tcp:// or tls:// comes first",
         store: |config, value| remote::list(value).map(|list| config.remotes = list),
     },
     Setting {
@@ -67,6 +70,31 @@ pub const SETTINGS: &[Setting] = &[
         default: "20s",
         help: "How long a cut connection to a Weft server is tried again before its commands fail",
         store: |config, value| values::duration(value).map(|time| config.remote_timeout = time),
+    },
+    Setting {
+        variable: "WEFT_DISCOVER",
+        flag: "discover",
+        value_name: "MODE",
+        default: "off",
+        help: "With on, the paired servers that announce themselves on the local network appear too",
+        store: |config, value| values::choice(value, SWITCH).map(|on| config.discover = on),
+    },
+    Setting {
+        variable: "WEFT_RDMA",
+        flag: "rdma",
+        value_name: "ADAPTER",
+        default: "off",
+        help: "Whether large transfers go by RDMA, which is not encrypted: off, on, or \
+               DEVICE[:PORT[:GID]]",
+        store: |config, value| rdma::choice(value).map(|choice| config.rdma = choice),
+    },
+    Setting {
+        variable: "WEFT_JOB",
+        flag: "job",
+        value_name: "FILE",
+        default: "no job",
+        help: "The servers that have been started through ssh or Slurm. weft run sets it",
+        store: |config, value| values::path(value).map(|path| config.job = Some(path)),
     },
     Setting {
         variable: "WEFT_KEYS",

@@ -1,12 +1,10 @@
 //! Opening connections, and the exchanges that are made one at a time.
 
 use crate::peers::Contact;
+use crate::route::Route;
 use std::io::{self, BufReader, ErrorKind, Read, Write};
-use std::net::{SocketAddr, ToSocketAddrs};
-use std::path::PathBuf;
 use std::time::Duration;
-use weft_config::{Config, Remote};
-use weft_transport::{Keys, Link};
+use weft_transport::{Address, Link};
 use weft_wire::reply::Welcome;
 use weft_wire::request::{Additions, ConnectPeer, Hello};
 use weft_wire::{Answer, Body, Decoder, Dialect, Message, Reply, Request, Session, VERSION};
@@ -21,17 +19,6 @@ const ANSWER: Duration = Duration::from_secs(5);
 const SILENCE: Duration = Duration::from_secs(10);
 const STOCK_SILENCE: Duration = Duration::from_secs(120);
 
-/// How to reach a server.
-#[derive(Clone)]
-pub(crate) struct Route {
-    pub(crate) remote: Remote,
-    addresses: Vec<SocketAddr>,
-    /// The keys, if the connection is to be encrypted.
-    keys: Option<Keys>,
-    /// How long to try to get a connection back.
-    pub(crate) patience: Duration,
-}
-
 /// A session that has had its handshake.
 pub(crate) struct Opened {
     pub(crate) dialect: Dialect,
@@ -45,23 +32,20 @@ pub(crate) fn violation(what: &str) -> io::Error {
 }
 
 impl Route {
-    pub(crate) fn new(remote: &Remote, config: &Config) -> io::Result<Self> {
-        let addresses: Vec<_> = (&*remote.host, remote.port).to_socket_addrs()?.collect();
-        let is_near = addresses.iter().all(|address| address.ip().to_canonical().is_loopback());
-        let keys = remote.tls.unwrap_or(!is_near).then(|| paired(config.keys.as_ref(), remote));
-        let (keys, patience) = (keys.transpose()?, config.remote_timeout);
-        Ok(Self { remote: remote.clone(), addresses, keys, patience })
-    }
-
     /// How another server reaches the session that `welcome` opened.
     pub(crate) fn contact(&self, welcome: &Welcome) -> Contact {
-        let (Session { number, key }, host) = (welcome.session, self.remote.host.clone());
+        let (Session { number, key }, host) = (welcome.session, self.host.clone());
         let peer = ConnectPeer { port: welcome.peer_port, session: number, key, host };
-        Contact { peer, encrypted: self.keys.is_some() }
+        let near = self.addresses.iter().all(|address| address.is_loopback());
+        Contact { peer, encrypted: self.keys.is_some() || self.is_tunnel(), near }
     }
 
-    fn dial(&self, addresses: &[SocketAddr]) -> io::Result<Link> {
-        let connect = || weft_transport::connect(addresses, CONNECT);
+    fn dial(&self, addresses: &[Address]) -> io::Result<Link> {
+        let connect = || match weft_transport::connect(addresses, CONNECT) {
+            // That is for good, so it is not tried again.
+            Err(_) if self.is_tunnel() => Err(violation("its ssh connection has ended")),
+            other => other,
+        };
         let link = match &self.keys {
             Some(keys) => weft_transport::secure(connect, keys)?,
             None => Link::plain(connect()?),
@@ -81,9 +65,7 @@ impl Route {
             weft_transport::watch(link.socket(), SILENCE)?;
             return Ok(Opened { dialect: Dialect::Weft, welcome, links: vec![link] });
         }
-        let mut address = link.socket().peer_addr()?;
-        address.set_port(address.port().wrapping_add(1));
-        let mut bulk = self.dial(&[address])?;
+        let mut bulk = self.dial(&[Address::of_peer(link.socket())?.next()?])?;
         greet(&mut bulk, welcome.session, None)?;
         let links = vec![bulk, link];
         links.iter().try_for_each(|link| weft_transport::watch(link.socket(), STOCK_SILENCE))?;
@@ -100,15 +82,6 @@ impl Route {
         link.socket().set_nonblocking(true)?;
         Ok((link, additions.received))
     }
-}
-
-fn paired(file: Option<&PathBuf>, remote: &Remote) -> io::Result<Keys> {
-    let keys = file.map(|file| Keys::load(file)).transpose()?.filter(Keys::has_servers);
-    keys.ok_or_else(|| {
-        io::Error::other(format!(
-            "TLS needs a token from `weft pair` there; for plain text, name it tcp://{remote}"
-        ))
-    })
 }
 
 /// With `received`, this is a command socket that offers Weft's additions.

@@ -1,6 +1,5 @@
 //! What a server's record of a device means to the runtime.
 
-use weft_config::Remote;
 use weft_device::{DeviceInfo, DeviceKind, Foreign, ImageLimits, Shares, VectorWidths};
 use weft_kernel::image::ImageFormat;
 use weft_khronos::{CL_FP_FMA, CL_MEM_OBJECT_IMAGE2D};
@@ -8,14 +7,14 @@ use weft_wire::Dialect;
 use weft_wire::device::Device;
 
 /// Nothing, if the device cannot run this machine's programs.
-pub(crate) fn device(record: &Device, remote: &Remote, dialect: Dialect) -> Option<DeviceInfo> {
+pub(crate) fn device(record: &Device, server: &str, dialect: Dialect) -> Option<DeviceInfo> {
     let numbers = &record.numbers;
     let usable = numbers.little_endian && numbers.address_bits == 64 && numbers.compiler;
     let narrow = |size: u64| size.clamp(1, u32::MAX.into()) as u32;
     let extensions: Vec<_> = record.extensions.split_whitespace().map(String::from).collect();
     usable.then(|| DeviceInfo {
         kind: if numbers.kind == 1 { DeviceKind::Cpu } else { DeviceKind::Gpu },
-        name: format!("{} on {remote}", record.name.trim()),
+        name: format!("{} on {server}", record.name.trim()),
         vendor: record.vendor.clone(),
         vendor_id: numbers.vendor_id,
         compute_units: numbers.compute_units,

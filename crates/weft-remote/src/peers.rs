@@ -11,6 +11,8 @@ use weft_wire::{Body, Request};
 pub(crate) struct Contact {
     pub(crate) peer: ConnectPeer,
     pub(crate) encrypted: bool,
+    /// Whether its address means this machine, and so another one to a server elsewhere.
+    pub(crate) near: bool,
 }
 
 /// For each other session's key, the link to it, or nothing if none could be made.
@@ -28,6 +30,8 @@ impl Session {
         // A key that has travelled only under TLS is not sent in plain text.
         if self.is_stock()
             || source.is_stock()
+            || source.contact.peer.port == 0
+            || source.contact.near && !self.contact.near
             || source.contact.encrypted && !self.contact.encrypted
         {
             return None;

@@ -1,15 +1,16 @@
 //! A server, and the session that its devices share.
 
-use crate::connect::{Opened, Route, violation};
+use crate::connect::{Opened, violation};
 use crate::device::RemoteDevice;
 use crate::pool::Pool;
+use crate::route::Route;
 use crate::session::Session;
 use crate::{describe, lock};
 use std::collections::HashMap;
 use std::io;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
-use weft_config::{Config, Log, Remote};
+use weft_config::Log;
 use weft_device::{Device, DeviceError};
 use weft_wire::{Answer, Body, Dialect, Request, limits};
 
@@ -35,8 +36,7 @@ struct Slot {
 
 impl Server {
     /// Lists the devices that this machine's programs can use.
-    pub(crate) fn discover(remote: &Remote, config: &Config) -> io::Result<Vec<Arc<dyn Device>>> {
-        let route = Route::new(remote, config)?;
+    pub(crate) fn devices(route: Route, log: Log) -> io::Result<Vec<Arc<dyn Device>>> {
         let mut opened = route.open()?;
         let (dialect, records) = (opened.dialect, records(&mut opened)?);
         let mut slot = Slot::default();
@@ -44,9 +44,9 @@ impl Server {
             Dialect::Weft => opened.close(),
             _ => slot.first = Some((std::process::id(), opened)),
         }
-        let server = Arc::new(Self { route, log: config.log, slot: Mutex::new(slot) });
+        let server = Arc::new(Self { route, log, slot: Mutex::new(slot) });
         let devices = records.into_iter().filter_map(|(target, record)| {
-            let info = describe::device(&record, remote, dialect)?;
+            let info = describe::device(&record, &server.route.name, dialect)?;
             let built_ins = crate::built_ins::names(&record.built_in_kernels);
             let records = describe::has(&record, "cl_khr_command_buffer");
             let calls_host =
@@ -83,9 +83,12 @@ impl Server {
             Session::start(opened, pools, self.route.clone(), self.log)
         });
         let session = session.map_err(|why| {
-            let error = DeviceError::Failed(format!("cannot use {}: {why}", self.route.remote));
+            let error = DeviceError::Failed(format!("cannot use {}: {why}", self.route.name));
             slot.failure.insert((Instant::now(), error)).1.clone()
         })?;
+        if let Some(Err(why)) = self.route.rdma.as_ref().map(|choice| session.open_rdma(choice)) {
+            self.log.warn(format_args!("no RDMA to {}: {why}", self.route.name));
+        }
         slot.current = Arc::downgrade(&session);
         slot.kept = session.is_stock().then(|| session.clone());
         Ok(session)

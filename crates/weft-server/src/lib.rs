@@ -13,13 +13,13 @@ mod worker;
 
 pub use counts::Counts;
 pub use supervisor::{Server, SessionStatus, Status};
-pub use worker::work;
+pub use worker::{can_confine, work};
 
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
+use weft_transport::{Address, Keys};
 use weft_wire::{Dialect, Message, Session};
 
 /// The folder, in that of the cache, which has a cache for each client.
@@ -28,8 +28,10 @@ pub const CACHES: &str = "weft-served";
 /// How a server runs.
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// Where it listens. The next port is for stock clients' bulk sockets.
-    pub listen: SocketAddr,
+    /// Where it listens, if anywhere. The next port is for stock clients' bulk sockets.
+    pub listen: Option<Address>,
+    /// The keys of the job that it belongs to, in place of this machine's.
+    pub job: Option<Keys>,
     /// Whether anyone who can reach the address may connect, with no authentication.
     pub plain_text: bool,
     /// Whether sessions run without Landlock and seccomp.

@@ -33,6 +33,12 @@ pub struct Keys {
     pub(crate) servers: Vec<[Key; 2]>,
 }
 
+impl std::fmt::Debug for Keys {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("Keys")
+    }
+}
+
 fn invalid(message: impl Into<String>) -> io::Error {
     io::Error::new(ErrorKind::InvalidData, message.into())
 }

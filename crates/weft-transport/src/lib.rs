@@ -1,13 +1,18 @@
-//! Connections between clients and servers: TCP, and TLS 1.3 with both ends authenticated by
-//! paired keys. Nothing here knows what the bytes mean.
+//! Connections between clients and servers: TCP, vsock and tunnels, and TLS 1.3 with both ends
+//! authenticated by paired keys. Nothing here knows what the bytes mean.
 
+mod address;
+pub mod job;
 mod keys;
 mod link;
 mod relay;
 mod splice;
 mod tls;
+mod tunnel;
 
+pub use address::{Address, Listener, connect};
 pub use keys::Keys;
-pub use link::{Link, connect, poll, watch};
+pub use link::{Link, poll, watch};
 pub use relay::relay;
 pub use tls::{Acceptor, secure};
+pub use tunnel::Tunnel;

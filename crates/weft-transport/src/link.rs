@@ -3,7 +3,7 @@
 use crate::splice::Splicer;
 use socket2::{SockRef, TcpKeepalive};
 use std::io::{self, BufReader, ErrorKind, Read, Write};
-use std::net::{SocketAddr, TcpStream};
+use std::net::TcpStream;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::time::Duration;
 
@@ -121,21 +121,12 @@ impl Write for Quiet<'_> {
     }
 }
 
-/// Connects to the first of `addresses` that answers, taking at most `limit` in all.
-pub fn connect(addresses: &[SocketAddr], limit: Duration) -> io::Result<TcpStream> {
-    let mut outcome = Err(io::Error::new(ErrorKind::NotFound, "the name has no address"));
-    for address in addresses {
-        let share = limit / addresses.len() as u32;
-        outcome = outcome.or_else(|_| TcpStream::connect_timeout(address, share));
-    }
-    let socket = outcome?;
-    socket.set_nodelay(true)?;
-    Ok(socket)
-}
-
-/// Makes a socket fail once the other machine has been silent, or has taken nothing, for `limit`.
+/// Makes a TCP socket fail once the other machine has been silent, or has taken nothing, for `limit`.
 pub fn watch(socket: &TcpStream, limit: Duration) -> io::Result<()> {
     let (socket, pause) = (SockRef::from(socket), Duration::from_secs(2));
+    if socket.local_addr()?.as_socket().is_none() {
+        return Ok(());
+    }
     socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(pause).with_interval(pause))?;
     socket.set_tcp_user_timeout(Some(limit))
 }

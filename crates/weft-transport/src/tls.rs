@@ -116,7 +116,8 @@ fn attempt(socket: TcpStream, paired: Arc<Paired>) -> io::Result<Link> {
         .dangerous()
         .with_custom_certificate_verifier(paired.clone())
         .with_client_cert_resolver(paired);
-    let name = ServerName::from(socket.peer_addr()?.ip());
+    // A server is known by its key alone, and an address in place of a name is not sent.
+    let name = ServerName::from(std::net::Ipv4Addr::UNSPECIFIED);
     handshake(socket, ClientConnection::new(Arc::new(config), name).map_err(explain)?.into())
 }
 

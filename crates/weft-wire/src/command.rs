@@ -47,6 +47,8 @@ pub enum Command {
     /// Since version 2: does nothing, but [`crate::Answer::Patch`]es for the object come before
     /// its reply. Object zero stands for all live allocations.
     Collect,
+    /// Since version 3: reads or writes the object by RDMA.
+    Direct(crate::rdma::Direct),
 }
 
 impl Command {
@@ -65,7 +67,7 @@ impl Command {
         use Command::*;
         let transfer = matches!(self, Read(_) | ReadRect(_) | ReadImage(_))
             || matches!(self, Write(_) | WriteRect(_) | WriteImage(_));
-        !transfer && !matches!(self, Migrate(_) | RunRecording | Fetch(_) | Collect)
+        !transfer && !matches!(self, Migrate(_) | RunRecording | Fetch(_) | Collect | Direct(_))
     }
 }
 

@@ -17,6 +17,7 @@ mod outbox;
 mod pieces;
 mod pocl;
 pub mod program;
+pub mod rdma;
 pub mod reply;
 pub mod request;
 mod shared;
@@ -33,7 +34,7 @@ use std::{fmt, io};
 
 /// The newest version of Weft's additions. A version only appends variants to the messages of the
 /// one before, and they are sent only in a session that has agreed on it.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// The port of the command socket. The bulk socket's is the next, and the peers' the one after.
 pub const DEFAULT_PORT: u16 = 10998;

@@ -73,6 +73,8 @@ pub enum Answer {
     Patch(u32, crate::Patch),
     /// Since version 2, with id zero: a running kernel calls the client.
     Calls(crate::calls::Calls),
+    /// Since version 3: the server's end of an RDMA connection.
+    Rdma(crate::rdma::Endpoint),
     /// The connection belongs to a session. This is always in one of PoCL's dialects.
     #[serde(skip)]
     Welcome(Welcome),
@@ -142,7 +144,7 @@ impl ReplyKind {
                 Self::Invalid
             }
             Body::Finish | Body::Shutdown | Body::Ack(_) | Body::Leaving => Self::Invalid,
-            Body::Return(_) => Self::Invalid,
+            Body::Return(_) | Body::OpenRdma(_) => Self::Invalid,
         }
     }
 
@@ -161,7 +163,7 @@ impl ReplyKind {
             Command::FillImage(_) => Self::FillImage,
             Command::Launch(_) => Self::Launch,
             Command::RunRecording => Self::RunRecording,
-            Command::Barrier | Command::Collect => Self::Invalid,
+            Command::Barrier | Command::Collect | Command::Direct(_) => Self::Invalid,
         }
     }
 

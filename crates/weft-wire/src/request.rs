@@ -104,6 +104,9 @@ pub enum Body {
     Patch(crate::Patch),
     /// Since version 2: the answer to [`crate::Answer::Calls`]. It takes effect at once.
     Return(crate::calls::Return),
+    /// Since version 3: the sender's end of an RDMA connection. The answer is
+    /// [`crate::Answer::Rdma`].
+    OpenRdma(crate::rdma::Endpoint),
 }
 
 /// An offer to speak Weft's dialect, or its acceptance.

@@ -126,6 +126,17 @@ fn damaged_messages_never_panic_or_overreach() {
 }
 
 #[test]
+fn later_messages_are_read_as_strictly_and_have_no_form_in_pocls_dialects() {
+    let ((requests, replies), rng) = (samples::later(), &mut Rng::with_seed(3));
+    requests.iter().for_each(|request| survives(request, Dialect::Weft));
+    replies.iter().for_each(|reply| survives(reply, Dialect::Weft));
+    damage(&requests, Dialect::Weft, rng);
+    damage(&replies, Dialect::Weft, rng);
+    assert!(requests.iter().all(|it| it.encode(Dialect::Pocl71, &mut Vec::new()).is_err()));
+    assert!(replies.iter().all(|it| it.encode(Dialect::Pocl71, &mut Vec::new()).is_err()));
+}
+
+#[test]
 fn an_outbox_delivers_each_byte_once_across_cuts() {
     let (mut rng, mut outbox) = (Rng::with_seed(2), Outbox::default());
     let (mut added, mut delivered) = (Vec::<u8>::new(), Vec::new());

@@ -22,3 +22,9 @@ fn the_messages_of_version_1_have_the_same_bytes() {
         [(1044, 12395699000502473752), (755, 8306986320397758216)]
     );
 }
+
+#[test]
+fn the_messages_of_versions_2_and_3_have_the_same_bytes() {
+    let (requests, replies) = samples::later();
+    assert_eq!([digest(&requests), digest(&replies)], [(138, 17691045279495054370), (104, 2137613766364680699)]);
+}

@@ -6,6 +6,7 @@ use crate::tally::Tally;
 /// A crate may import only crates of the layers before its own.
 const LAYERS: &[&[&str]] = &[
     &[
+        "weft-discovery",
         "weft-kernel",
         "weft-khronos",
         "weft-llvm",
@@ -16,7 +17,7 @@ const LAYERS: &[&[&str]] = &[
         "xtask",
     ],
     &["weft-builtins", "weft-cl", "weft-config", "weft-fusion", "weft-mirror"],
-    &["weft-bench", "weft-build", "weft-compiler"],
+    &["weft-bench", "weft-build", "weft-compiler", "weft-rdma"],
     &["weft-calls"],
     &["weft-compile", "weft-device"],
     &["weft-cpu", "weft-cuda", "weft-passthrough", "weft-remote", "weft-runtime"],

@@ -4,8 +4,9 @@ use super::TICK;
 use super::bell::Bell;
 use super::inbox::Inbox;
 use super::ledger::Ledger;
-use crate::connect::{Opened, Route};
+use crate::connect::Opened;
 use crate::lock;
+use crate::route::Route;
 use std::io::{self, ErrorKind, Write};
 use std::os::fd::AsFd;
 use std::os::linux::net::TcpStreamExt;
@@ -134,7 +135,7 @@ impl Connection {
         {
             return Err(cut);
         }
-        self.log.warn(format_args!("reconnecting to {}: {cut}", self.route.remote));
+        self.log.warn(format_args!("reconnecting to {}: {cut}", self.route.name));
         let _ = self.links[0].0.socket().shutdown(std::net::Shutdown::Both);
         let patience = self.route.patience.min(Duration::from_millis(self.welcome.linger_ms));
         let (received, start) = (self.links[0].1.received(), Instant::now());

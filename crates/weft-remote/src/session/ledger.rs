@@ -3,7 +3,8 @@
 //! Requests leave in the order they were made. One is held, with all behind it, only while it
 //! needs the reply to another:
 //!
-//! - a write, while a read into the same memory is in flight;
+//! - a write, while a read into the same memory is in flight, and a read, while another queue's is;
+//! - any, while a transfer by RDMA is in flight;
 //! - a part of a large box, while several parts before it are in flight;
 //! - on a stock server, a command behind a create, or behind a command in another queue. `pocld`
 //!   gets no wait lists, since one that names a failed command stops it for every client;
@@ -11,6 +12,7 @@
 //!   it has answered the one before, and a refused one is sent again.
 
 use super::calls::Desk;
+use super::direct::{Direct, Verdict};
 use super::flights::{Flights, Mark, Rest};
 use crate::connect::violation;
 use crate::host::Rows;
@@ -62,12 +64,13 @@ pub(super) struct Ledger {
     awaited: FxHashMap<u64, Awaited>,
     /// The arguments that a Weft server has for each kernel.
     arguments: FxHashMap<u64, Option<Arguments>>,
-    /// The memory of each read in flight.
-    reads: BTreeMap<u64, Range<usize>>,
+    /// The queue and the memory of each read in flight.
+    reads: BTreeMap<u64, (u32, Range<usize>)>,
     /// The read whose data is coming in.
     arriving: Option<u64>,
     pub(super) flights: Flights,
     pub(super) desk: Arc<Desk>,
+    pub(super) direct: Direct,
     /// The live allocations.
     pub(super) lives: BTreeMap<u32, Arc<Live>>,
     last_id: u64,
@@ -101,6 +104,7 @@ impl Ledger {
             arriving,
             flights,
             desk: Arc::default(),
+            direct: Direct::default(),
             lives: BTreeMap::new(),
             last_id,
             last_create,
@@ -149,7 +153,7 @@ impl Ledger {
         (request.session, request.id, request.event) = (self.session, id, event);
         // Most requests are launches that nothing holds.
         let plain = matches!(purpose, Purpose::Step(_, Data::None)) && !self.is_stock();
-        let free = plain && needs.is_empty() && self.held.is_empty();
+        let free = plain && needs.is_empty() && self.held.is_empty() && !self.direct.is_busy();
         let sent = free && self.outbox.push(&request, self.dialect).is_ok();
         self.awaited.insert(id, Awaited { purpose, end: sent.then(|| self.outbox.end()) });
         if !sent {
@@ -179,11 +183,13 @@ impl Ledger {
             if index >= MOST_PARTS && !matches!(data, Data::None) {
                 needs.push(self.last_id + 1 - MOST_PARTS as u64);
             }
-            if let Data::Send(rows) = data {
-                let hull = rows.hull();
-                let meets =
-                    |(_, read): &(_, &Range<usize>)| read.start < hull.end && hull.start < read.end;
-                needs.extend(self.reads.iter().filter(meets).map(|(id, _)| id));
+            match data {
+                Data::Send(rows) => needs.extend(self.reads_into(rows).map(|(id, _)| id)),
+                // Only within a queue do replies keep their order.
+                Data::Receive(rows) if !marks.is_empty() => {
+                    needs.extend(self.reads_into(rows).filter(|it| it.1 != queue).map(|it| it.0))
+                }
+                _ => {}
             }
             let replays = command == Command::RunRecording;
             let (object, body) = (object.into(), Body::Enqueue(command));
@@ -191,7 +197,7 @@ impl Ledger {
                 Request { platform, device, queue, object, waits, body, ..Request::default() };
             let id = self.hold(request, Purpose::Step(key, data), needs);
             if let Data::Receive(rows) = data {
-                self.reads.insert(id, rows.hull());
+                self.reads.insert(id, (queue, rows.hull()));
             }
             self.last_replay = if replays { id } else { self.last_replay };
             marks.clear();
@@ -200,6 +206,13 @@ impl Ledger {
         self.flights.add(task, objects, marks, count, error);
         self.release();
         self.flights.is_open(key)
+    }
+
+    /// The ids and queues of the reads in flight whose memory may overlap `rows`.
+    fn reads_into(&self, rows: Rows) -> impl Iterator<Item = (u64, u32)> {
+        let hull = rows.hull();
+        let meets = move |read: &Range<usize>| read.start < hull.end && hull.start < read.end;
+        self.reads.iter().filter(move |(_, (_, read))| meets(read)).map(|(id, it)| (*id, it.0))
     }
 
     /// Leaves a launch's arguments out if they are those of the kernel's last.
@@ -215,7 +228,7 @@ impl Ledger {
 
     /// Moves the held requests that are free to go into the outbox.
     fn release(&mut self) {
-        while let Some((_, needs)) = self.held.front_mut() {
+        while let Some((_, needs)) = self.held.front_mut().filter(|_| !self.direct.is_busy()) {
             while needs.pop_if(|id| !self.awaited.contains_key(id)).is_some() {}
             let Some((request, _)) = self.held.pop_front_if(|(_, needs)| needs.is_empty()) else {
                 break;
@@ -244,17 +257,26 @@ impl Ledger {
 
     fn send(&mut self, request: &Request) -> Result<(), DeviceError> {
         let stock = self.is_stock();
-        let awaited = self.awaited.get_mut(&request.id);
-        let step = match awaited.as_ref().map(|awaited| &awaited.purpose) {
+        let step = match self.awaited.get(&request.id).map(|awaited| &awaited.purpose) {
             Some(Purpose::Step(key, data)) => Some((*key, *data)),
             _ => None,
         };
         // A Weft server makes these checks itself, and later requests may name this one there.
         let hopeless = step.filter(|_| stock).and_then(|(key, _)| self.flights.obstacle(key));
         self.end.clone().or(hopeless).map_or(Ok(()), Err)?;
-        let pushed = self.outbox.push(request, self.dialect);
+        // RDMA would overtake the data of an earlier read.
+        let alone = |(_, data): &(usize, Data)| match data {
+            Data::Receive(rows) => {
+                self.reads_into(*rows).next().is_none_or(|it| it.0 >= request.id)
+            }
+            _ => true,
+        };
+        let open = self.direct.is_open();
+        let direct =
+            step.filter(|it| open && alone(it)).and_then(|it| self.direct.take(request, it.1));
+        let pushed = self.outbox.push(direct.as_ref().unwrap_or(request), self.dialect);
         pushed.map_err(|why| DeviceError::Failed(format!("a request cannot be sent: {why}")))?;
-        if let Some((_, Data::Send(rows))) = step {
+        if let (Some((_, Data::Send(rows))), None) = (step, direct) {
             // SAFETY: before the task ends, `answer` has checked that all has been written and
             // has taken the bytes out of the outbox, or `abandon` has emptied that.
             let bytes = unsafe { rows.lend() };
@@ -263,7 +285,10 @@ impl Ledger {
                 _ => self.outbox.lend(bytes),
             }
         }
-        awaited.into_iter().for_each(|awaited| awaited.end = Some(self.outbox.end()));
+        self.awaited
+            .get_mut(&request.id)
+            .into_iter()
+            .for_each(|awaited| awaited.end = Some(self.outbox.end()));
         Ok(())
     }
 
@@ -308,6 +333,14 @@ impl Ledger {
         if self.retry(&reply) {
             return Ok(());
         }
+        let carried = match self.direct.judge(&reply) {
+            Verdict::Again(request) => {
+                self.held.push_front((*request, Vec::new()));
+                self.release();
+                return Ok(());
+            }
+            verdict => matches!(verdict, Verdict::Carried),
+        };
         let purpose = self.awaited.get(&reply.id).map(|awaited| &awaited.purpose);
         let outcome = match (reply.answer, purpose) {
             (Answer::Ack(_), _) => return Ok(()),
@@ -316,7 +349,7 @@ impl Ledger {
                 Err(self.failure(status, format!("{reason}\n{logs}").trim()))
             }
             (Answer::Failed { status, reason, .. }, _) => Err(self.failure(status, &reason)),
-            (Answer::Done, Some(Purpose::Step(_, Data::Receive(_)))) => {
+            (Answer::Done, Some(Purpose::Step(_, Data::Receive(_)))) if !carried => {
                 return Err(violation("it answered a read with no data"));
             }
             (answer @ (Answer::Done | Answer::Data(_)), _) | (answer, Some(Purpose::Call(_))) => {
@@ -370,7 +403,7 @@ impl Ledger {
 
     /// Fails all that awaits a reply, now and from now on.
     pub(super) fn abandon(&mut self, error: DeviceError) {
-        (self.outbox, self.held) = Default::default();
+        (self.outbox, self.held, self.direct) = Default::default();
         let error = self.end.get_or_insert(error).clone();
         for id in self.awaited.keys().copied().collect::<Vec<_>>() {
             self.conclude(id, Err(error.clone()), [0; 4]);

@@ -8,17 +8,19 @@
 mod bell;
 mod calls;
 mod connection;
+mod direct;
 mod farewell;
 mod flights;
 mod inbox;
 mod ledger;
 mod transit;
 
-use crate::connect::{Opened, Route};
+use crate::connect::Opened;
 use crate::lock;
 use crate::objects::{Buffer, Fault, Object};
 use crate::peers::{Contact, Peers};
 use crate::pool::Pool;
+use crate::route::Route;
 use crate::shared::Live;
 use crate::translate::Script;
 use bell::Bell;
@@ -51,7 +53,6 @@ pub(crate) struct Session {
     shared: Arc<Shared>,
     dialect: Dialect,
     /// The version of Weft's additions, or zero for a stock server.
-    #[allow(dead_code)]
     pub(crate) version: u32,
     objects: AtomicU32,
     pub(crate) contact: Contact,
@@ -83,8 +84,7 @@ impl Session {
     ) -> io::Result<Arc<Self>> {
         let (dialect, contact) = (opened.dialect, route.contact(&opened.welcome));
         let version = opened.version();
-        let ledger =
-            Mutex::new(Ledger::new(dialect, opened.welcome.session, route.remote.to_string()));
+        let ledger = Mutex::new(Ledger::new(dialect, opened.welcome.session, route.name.clone()));
         let connection = Mutex::new(Some(Connection::new(opened, route, log)?));
         let (lent, lately_lent) = Default::default();
         let shared =

@@ -78,6 +78,7 @@ impl Session {
                 Ok(Work { payload, ..Work::of(queue.after(waits)?.marker()?) })
             }
             Command::Migrate(migrate) => self.migrate(lane, waits, object, migrate, data),
+            Command::Direct(direct) => self.direct(&self.rdma, (lane, waits), object, direct),
             Command::Fetch(fetch) => self.fetch(lane, waits, object, fetch),
             _ if command.is_recordable() => {
                 Ok(Work::of(self.step(queue.after(waits)?, object, command)?))

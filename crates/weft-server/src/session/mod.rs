@@ -5,7 +5,9 @@ mod built_ins;
 mod calls;
 mod commands;
 mod describe;
+mod direct;
 mod failure;
+mod fetch;
 mod kernels;
 mod lane;
 mod memory;
@@ -30,6 +32,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 use table::Table;
 use weft_build::Builder;
+use weft_config::Rdma;
 use weft_device::Device;
 use weft_khronos::*;
 use weft_runtime::{CommandBuffer, Context, Memory, Program, Sampler, lock};
@@ -59,6 +62,9 @@ pub(crate) struct Session {
     default_queues: Mutex<HashMap<usize, Arc<Lane>>>,
     peers: peers::Peers,
     shared: shared::Shared,
+    /// The adapter that may be used for RDMA, and the connection to the client.
+    adapter: Option<Rdma>,
+    rdma: direct::Slot,
 }
 
 impl Session {
@@ -68,6 +74,7 @@ impl Session {
         replies: Arc<Replies>,
         [memory_limit, pool]: [u64; 2],
         dial: Dial,
+        adapter: Option<Rdma>,
     ) -> Arc<Self> {
         let told = replies.clone();
         let notify = Box::new(move |cause: &str| told.note_cause(cause));
@@ -89,6 +96,8 @@ impl Session {
             default_queues: Mutex::default(),
             peers: peers::Peers::new(dial),
             shared: shared::Shared::new(pool as usize),
+            adapter,
+            rdma: Default::default(),
         })
     }
 
@@ -104,6 +113,9 @@ impl Session {
                 self.replies.answer(request, Ok(Answer::Platforms(counts)));
             }
             Body::Share(share) => self.replies.answer(request, self.share(request, *share)),
+            Body::OpenRdma(other) => {
+                self.replies.answer(request, self.open_rdma(&self.rdma, other))
+            }
             Body::DeviceInfo(query) => self.replies.answer(request, self.describe(request, *query)),
             _ => self.replies.answer(request, self.manage(request).map(|()| Answer::Done)),
         }

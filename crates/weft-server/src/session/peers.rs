@@ -1,11 +1,12 @@
-//! Moving data from server to server. A stock client has the source push a whole object; Weft's
-//! has the target fetch a range.
+//! Links between servers. A stock client has the source push a whole object; Weft's has the target
+//! [fetch](super::fetch) a range.
 
+use super::Session;
 use super::commands::Waits;
 use super::failure::{Failure, Result, ensure};
+use super::fetch::Link;
 use super::lane::{Lane, Work};
-use super::transfers::{Span, content_size};
-use super::{Session, sizes};
+use super::transfers::content_size;
 use std::collections::HashMap;
 use std::io::{self, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
@@ -14,9 +15,9 @@ use std::{slice, thread};
 use weft_kernel::image::ImageKind;
 use weft_khronos::*;
 use weft_runtime::{Event, lock};
-use weft_wire::command::{self, Fetch, ImageRect, Migrate};
+use weft_wire::command::{self, ImageRect, Migrate};
 use weft_wire::request::ConnectPeer;
-use weft_wire::{Answer, Body, Command, Decoder, Dialect, Lent, Message, Reply, Request};
+use weft_wire::{Body, Command, Decoder, Dialect, Lent, Message, Request};
 
 /// PoCL's code for a server that cannot be reached.
 const UNREACHABLE: cl_int = -404;
@@ -27,14 +28,17 @@ const MOST_PEERS: usize = 256;
 pub(crate) type Dial = Box<dyn Fn(&Request) -> io::Result<(UnixStream, u64)> + Send + Sync>;
 
 pub(super) struct Peers {
-    dial: Dial,
+    pub(super) dial: Dial,
     known: Mutex<HashMap<u64, Arc<Mutex<Peer>>>>,
 }
 
-struct Peer {
-    link: Option<UnixStream>,
-    /// How to open the link again.
-    address: Request,
+#[derive(Default)]
+pub(super) struct Peer {
+    /// The link of a stock client's session, on which this server pushes.
+    pushes: Option<UnixStream>,
+    /// The link on which this server fetches, and how to open it again.
+    pub(super) link: Option<Link>,
+    pub(super) address: Request,
 }
 
 impl Peers {
@@ -42,14 +46,14 @@ impl Peers {
         Self { dial, known: Mutex::default() }
     }
 
-    fn add(&self, id: u64, link: UnixStream, address: &Request) -> Result {
+    fn add(&self, id: u64, peer: Peer) -> Result {
         let mut known = lock(&self.known);
         ensure(known.len() < MOST_PEERS, CL_OUT_OF_RESOURCES, "the session has too many peers")?;
-        known.insert(id, Arc::new(Mutex::new(Peer { link: Some(link), address: address.clone() })));
+        known.insert(id, Arc::new(Mutex::new(peer)));
         Ok(())
     }
 
-    fn get(&self, id: u32) -> Result<Arc<Mutex<Peer>>> {
+    pub(super) fn get(&self, id: u32) -> Result<Arc<Mutex<Peer>>> {
         let peer = lock(&self.known).get(&id.into()).cloned();
         peer.ok_or_else(|| Failure::new(UNREACHABLE, format!("there is no link to server {id}")))
     }
@@ -66,7 +70,10 @@ impl Session {
         })?;
         match self.replies.is_stock() {
             true => Ok(self.accept_peer(link, id)?),
-            false => self.peers.add(request.object, link, request),
+            false => {
+                let (link, address) = (Some(Link::new((link, id))), request.clone());
+                self.peers.add(request.object, Peer { pushes: None, link, address })
+            }
         }
     }
 
@@ -74,7 +81,8 @@ impl Session {
     pub(crate) fn accept_peer(self: &Arc<Self>, link: UnixStream, id: u64) -> io::Result<()> {
         let (session, stock) = (self.clone(), self.replies.is_stock());
         if stock {
-            let added = self.peers.add(id, link.try_clone()?, &Request::default());
+            let added =
+                self.peers.add(id, Peer { pushes: Some(link.try_clone()?), ..Peer::default() });
             added.map_err(|failure| io::Error::other(failure.reason))?;
         }
         link.set_read_timeout(None)?;
@@ -104,53 +112,13 @@ impl Session {
         }
     }
 
-    /// Answers another server's reads.
-    fn lend(&self, link: &UnixStream) -> io::Result<std::convert::Infallible> {
-        let (mut input, mut decoder) = (BufReader::new(link), Decoder::new(Dialect::Weft));
-        let lane = Lane::new(&self.context, 0, &self.replies);
-        loop {
-            let request: Request = decoder.read(&mut input)?;
-            let Body::Enqueue(read @ Command::Read(_)) = &request.body else {
-                return Err(io::Error::other("it sent what only a client may"));
-            };
-            let (answer, data) =
-                match lane.clone().and_then(|l| self.read_now(&l, request.object, read)) {
-                    Ok(data) => (Answer::Data((*data).as_ref().len() as u64), Some(data)),
-                    Err(failure) => (failure.answer(0), None),
-                };
-            send(link, &Reply::to(&request, answer), Dialect::Weft, data)?;
-        }
-    }
-
-    fn read_now(&self, lane: &Arc<Lane>, object: u64, read: &Command) -> Result<Lent> {
+    pub(super) fn read_now(&self, lane: &Arc<Lane>, object: u64, read: &Command) -> Result<Lent> {
         let work = match read {
             Command::Read(_) => self.transfer(lane, Vec::new(), object, read, &mut io::empty()),
             _ => self.transfer_box((lane, Vec::new()), (object, read), &mut io::empty(), false),
         }?;
         Event::wait_all(slice::from_ref(&work.event))?;
         Ok(work.payload.answer().expect("a read has data"))
-    }
-
-    pub(super) fn fetch(
-        &self,
-        lane: &Lane,
-        waits: Waits,
-        object: u64,
-        fetch: &Fetch,
-    ) -> Result<Work> {
-        let (buffer, peer) = (&self.buffers.get(object)?, self.peers.get(fetch.peer)?);
-        self.replies.flush();
-        lane.queue.after(waits)?.blocking(true).marker()?;
-        let mut peer = lock(&peer);
-        // A link that fails is dropped. One that was cut while idle deserves a second try.
-        let link = match peer.link.take().map(|link| ask(link, fetch)) {
-            Some(Ok(link)) => link,
-            _ => ask((self.peers.dial)(&peer.address)?.0, fetch)?,
-        };
-        let (mut input, [offset, size]) = (link, sizes([fetch.offset, fetch.size]));
-        let work = self.write(lane, Vec::new(), Span { buffer, offset, size }, &mut input)?;
-        peer.link = Some(input.into_inner());
-        Ok(work)
     }
 
     /// The source's part in a move to another server, which answers unless this fails.
@@ -177,7 +145,7 @@ impl Session {
         let size = (*data).as_ref().len() as u64;
         let body = Body::Enqueue(Command::Migrate(Migrate { size, external: true, ..*migrate }));
         let (forwarded, peer) = (Request { body, ..request.clone() }, lock(&peer));
-        let link = peer.link.as_ref().expect("only a fetch takes a link");
+        let link = peer.pushes.as_ref().expect("a stock session's peers have such links");
         Ok(send(link, &forwarded, Dialect::Pocl71, Some(data))?)
     }
 
@@ -215,21 +183,7 @@ impl Session {
     }
 }
 
-/// Asks for a range, and gives the link back at the first byte of it.
-fn ask(link: UnixStream, fetch: &Fetch) -> Result<BufReader<UnixStream>> {
-    let read = command::Read { offset: fetch.offset, size: fetch.size, ..Default::default() };
-    let body = Body::Enqueue(Command::Read(read));
-    let request = Request { id: 1, object: fetch.source.into(), body, ..Request::default() };
-    send(&link, &request, Dialect::Weft, None)?;
-    let mut input = BufReader::new(link);
-    match Decoder::<Reply>::new(Dialect::Weft).read(&mut input)?.answer {
-        Answer::Data(size) if size == fetch.size => Ok(input),
-        Answer::Failed { status, reason, .. } => Err(Failure::new(status, reason)),
-        _ => Err(Failure::new(CL_OUT_OF_RESOURCES, "the other server gave the wrong answer")),
-    }
-}
-
-fn send(
+pub(super) fn send(
     mut link: &UnixStream,
     message: &impl Message,
     dialect: Dialect,

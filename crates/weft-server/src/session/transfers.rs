@@ -96,6 +96,7 @@ impl Drop for Loan {
 }
 
 /// Where in which object.
+#[derive(Clone, Copy)]
 pub(super) struct Span<'a> {
     pub(super) buffer: &'a Arc<Memory>,
     pub(super) offset: usize,
@@ -157,12 +158,25 @@ impl Session {
                 next.transfer_buffer(Direction::Write, buffer, offset, size, host)
             });
         }
-        let (start, mapped) = self.map(lane, waits, &span, CL_MAP_WRITE_INVALIDATE_REGION)?;
-        // SAFETY: the range is mapped until the next statement.
-        let filled = data.read_exact(unsafe { slice::from_raw_parts_mut(start, size) });
-        let event = lane.queue.after(Vec::new())?.unmap(buffer, start.addr())?;
-        filled?;
-        Ok(Work { first: Some(mapped), ..Work::of(event) })
+        self.while_mapped(lane, waits, span, CL_MAP_WRITE_INVALIDATE_REGION, |start| {
+            // SAFETY: the range is mapped.
+            Ok(data.read_exact(unsafe { slice::from_raw_parts_mut(start, size) })?)
+        })
+    }
+
+    /// Waits for a range's turn, and gives `action` its first byte.
+    pub(super) fn while_mapped(
+        &self,
+        lane: &Lane,
+        waits: Waits,
+        span: Span,
+        flags: cl_map_flags,
+        action: impl FnOnce(*mut u8) -> Result,
+    ) -> Result<Work> {
+        let (start, mapped) = self.map(lane, waits, &span, flags)?;
+        let outcome = action(start);
+        let event = lane.queue.after(Vec::new())?.unmap(span.buffer, start.addr())?;
+        outcome.map(|()| Work { first: Some(mapped), ..Work::of(event) })
     }
 
     fn map(

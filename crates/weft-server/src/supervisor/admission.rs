@@ -1,16 +1,16 @@
 //! Who may connect, and which session a connection belongs to.
 
 use super::lobby::Seat;
-use super::{Supervisor, decrypted, is_local, keys, owner, tune};
+use super::{Supervisor, decrypted, keys, owner, tune};
 use crate::write_message;
 use std::io::{self, ErrorKind, Read};
-use std::net::{SocketAddr, TcpStream};
+use std::net::TcpStream;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use weft_khronos::CL_DEVICE_NOT_AVAILABLE;
-use weft_transport::Acceptor;
+use weft_transport::{Acceptor, Address};
 use weft_wire::{Answer, Body, Dialect, Message, Parsed, Reply, Request};
 
 /// No handshake is longer.
@@ -25,30 +25,42 @@ const RETRY: Duration = Duration::from_secs(1);
 /// Who is at the other end of a connection.
 #[derive(Clone)]
 pub(super) struct Client {
-    pub(super) address: SocketAddr,
+    pub(super) address: Address,
     /// Its key if it has shown one, and otherwise its host. This is fit for a file's name.
     pub(super) name: String,
+    /// Whether others on the network could read what it sends.
+    pub(super) plain: bool,
 }
 
 impl Supervisor {
     pub(super) fn admit(
         self: &Arc<Self>,
         stream: TcpStream,
-        address: SocketAddr,
+        address: Address,
         seat: &Seat,
     ) -> io::Result<()> {
         let (deadline, mut first) = (Instant::now() + self.handshake_time(), [0]);
-        tune(&stream)?;
+        let name = match address {
+            Address::Tcp(address) => {
+                tune(&stream).map(|()| address.ip().to_canonical().to_string())?
+            }
+            Address::Vsock([context, _]) => format!("vsock-{context}"),
+            Address::Tunnel(_) => String::new(),
+        };
         stream.set_read_timeout(Some(self.handshake_time()))?;
         stream.peek(&mut first).map_err(explain)?;
-        let mut client = Client { address, name: address.ip().to_canonical().to_string() };
+        let mut client = Client { address, name, plain: first != [TLS] };
         let (allowed, socket) = if first == [TLS] {
-            let link = Acceptor::new(&keys(&self.config)?)?.accept(stream)?;
+            let link = Acceptor::new(&keys(&self.options, &self.config)?)?.accept(stream)?;
             client.name = format!("key-{}", link.peer_key().unwrap_or_default());
             (Ok(()), decrypted(link)?)
         } else {
             (self.check_plain(&stream, address), OwnedFd::from(stream).into())
         };
+        if self.options.job.is_some() {
+            // Each job has a new key, but all are the same user's, and so is their cache.
+            client.name = "job".into();
+        }
         let request: Request = read_handshake(&socket, Dialect::Pocl71, deadline)?;
         let routed =
             allowed.and_then(|()| seat.keep()).and_then(|()| self.route(&request, &socket, client));
@@ -65,13 +77,13 @@ impl Supervisor {
         routed
     }
 
-    fn check_plain(&self, stream: &TcpStream, client: SocketAddr) -> io::Result<()> {
-        if self.options.plain_text {
-            return Ok(());
-        }
-        if !is_local(client) {
-            return Err(io::Error::other("a client on another machine must use TLS"));
-        }
+    fn check_plain(&self, stream: &TcpStream, client: Address) -> io::Result<()> {
+        let client = match client {
+            _ if self.options.plain_text => return Ok(()),
+            Address::Tunnel(_) => return Ok(()),
+            Address::Tcp(address) if client.is_loopback() => address,
+            _ => return Err(io::Error::other("a client on another machine must use TLS")),
+        };
         match owner::user(client, stream.local_addr()?)? {
             user if user == rustix::process::geteuid().as_raw() => Ok(()),
             user => Err(io::Error::other(format!("user {user} is not the server's own"))),

@@ -1,15 +1,19 @@
 //! Opens links to other servers for sessions, which cannot open any themselves.
 
-use super::admission::read_handshake;
-use super::{Supervisor, decrypted, is_local, keys, tune};
+use super::admission::{Client, read_handshake};
+use super::{Supervisor, decrypted, keys, tune};
 use crate::write_message;
 use std::io;
-use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
+use std::net::ToSocketAddrs;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::time::Instant;
+use std::time::{Duration, Instant};
+use weft_transport::Address;
 use weft_wire::request::ConnectPeer;
 use weft_wire::{Answer, Body, Dialect, Reply, Request, Session};
+
+/// A program waits for this where a firewall parts two servers.
+const CONNECT: Duration = Duration::from_secs(2);
 
 impl Supervisor {
     /// Gives the link and the peer's id. A session gets the link only after the other end has
@@ -18,11 +22,11 @@ impl Supervisor {
         &self,
         peer: &ConnectPeer,
         own_id: u64,
-        stock: bool,
+        (stock, client): (bool, &Client),
     ) -> io::Result<(UnixStream, u64)> {
         let mut link = Err(io::Error::other("the name has no address"));
         for address in (peer.host.as_str(), peer.port).to_socket_addrs()? {
-            link = link.or_else(|_| self.connect(address));
+            link = link.or_else(|_| self.connect(Address::Tcp(address), client));
         }
         let (link, session) = (link?, Session { number: peer.session, key: peer.key });
         let hello = Request { session, id: 1, body: Body::PeerHello(own_id), ..Request::default() };
@@ -34,14 +38,15 @@ impl Supervisor {
         }
     }
 
-    fn connect(&self, address: SocketAddr) -> io::Result<UnixStream> {
+    fn connect(&self, address: Address, client: &Client) -> io::Result<UnixStream> {
         let connect = || {
-            let stream = TcpStream::connect_timeout(&address, self.handshake_time())?;
+            let stream = address.connect(CONNECT)?;
             tune(&stream).map(|()| stream)
         };
-        if is_local(address) || self.options.plain_text {
+        // What a client has sent under TLS goes no further in plain text.
+        if address.is_loopback() || self.options.plain_text && client.plain {
             return Ok(OwnedFd::from(connect()?).into());
         }
-        decrypted(weft_transport::secure(connect, &keys(&self.config)?)?)
+        decrypted(weft_transport::secure(connect, &keys(&self.options, &self.config)?)?)
     }
 }

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
-use std::net::{IpAddr, Ipv6Addr, Shutdown, TcpStream};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, Shutdown, TcpStream};
 use std::sync::{Arc, Mutex};
 use weft_runtime::lock;
+use weft_transport::Address;
 
 const SEATS: usize = 512;
 
@@ -24,7 +25,7 @@ pub(super) struct Seat(Arc<Mutex<Seats>>, u64);
 impl Lobby {
     /// Finds a connection a seat. If all are taken, the network that has most loses its oldest,
     /// so those who stall keep nobody else out.
-    pub(super) fn seat(&self, stream: &TcpStream, client: IpAddr) -> io::Result<Seat> {
+    pub(super) fn seat(&self, stream: &TcpStream, client: Address) -> io::Result<Seat> {
         let (stream, mut seats) = (stream.try_clone()?, lock(&self.0));
         if seats.by_age.len() >= SEATS {
             seats.evict().ok_or_else(|| io::Error::other("too many handshakes are under way"))?;
@@ -62,9 +63,13 @@ impl Drop for Seat {
 }
 
 /// One machine may have all the addresses of an IPv6 network.
-fn network(address: IpAddr) -> IpAddr {
-    match address.to_canonical() {
-        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
-        other => other,
+fn network(address: Address) -> IpAddr {
+    match address {
+        Address::Tcp(address) => match address.ip().to_canonical() {
+            IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
+            other => other,
+        },
+        Address::Vsock([context, _]) => Ipv4Addr::from_bits(context).into(),
+        Address::Tunnel(_) => Ipv4Addr::LOCALHOST.into(),
     }
 }

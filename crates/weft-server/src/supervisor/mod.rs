@@ -17,28 +17,32 @@ use rustix::net::sockopt;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use sessions::Sessions;
 use std::fmt::Display;
-use std::io::{self, ErrorKind, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::io::{self, Write};
+use std::net::TcpStream;
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 use weft_config::Config;
-use weft_transport::{Keys, Link};
+use weft_transport::{Address, Keys, Link, Listener};
 
 /// The longest that a handshake may take.
 const HANDSHAKE: Duration = Duration::from_secs(10);
 
 /// A server that is listening.
 pub struct Server {
-    listeners: [TcpListener; 2],
+    listeners: Vec<Arc<Listener>>,
     devices: Vec<String>,
+    /// PoCL's digit for the type of each device.
+    kinds: String,
     supervisor: Arc<Supervisor>,
 }
 
 struct Supervisor {
     options: Options,
     config: Config,
+    /// The port for links from other servers, or zero.
     port: u16,
     sessions: Sessions,
     lobby: lobby::Lobby,
@@ -47,27 +51,34 @@ struct Supervisor {
 impl Server {
     /// Listens, and checks that a session can start.
     pub fn bind(options: Options, config: Config) -> io::Result<Self> {
-        let address = options.listen;
-        if !is_local(address) && !options.plain_text && !keys(&config)?.has_clients() {
-            return Err(io::Error::other(format!(
-                "will not listen on {address} with no client to let in; run `weft pair` first, \
-                 or give --plain-text to let in anyone"
-            )));
+        let mut listeners = Vec::new();
+        if let Some(address) = options.listen {
+            let open = address.is_loopback() || options.plain_text;
+            if !open && !keys(&options, &config)?.has_clients() {
+                return Err(io::Error::other(format!(
+                    "will not listen on {address} with no client to let in; run `weft pair` \
+                     first, or give --plain-text to let in anyone"
+                )));
+            }
+            let refused = |error| io::Error::other(format!("cannot listen on {address}: {error}"));
+            listeners.extend(listen(address).map_err(refused)?.map(Arc::new));
         }
-        let listeners = listen(address)
-            .map_err(|error| io::Error::other(format!("cannot listen on {address}: {error}")))?;
-        let port = listeners[0].local_addr()?.port();
+        let port = match listeners.first().map(|main| main.address()) {
+            Some(Address::Tcp(address)) => address.port(),
+            _ => 0,
+        };
         // Sessions and handshakes take more descriptors than the usual soft limit.
         let most = getrlimit(Resource::Nofile).maximum;
         setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most })?;
         let (sessions, lobby) = Default::default();
         let supervisor = Arc::new(Supervisor { options, config, port, sessions, lobby });
-        Ok(Self { listeners, devices: supervisor.list_devices()?, supervisor })
+        let (kinds, devices) = supervisor.list_devices()?.into_iter().unzip();
+        Ok(Self { listeners, devices, kinds, supervisor })
     }
 
     /// Where it listens.
-    pub fn address(&self) -> SocketAddr {
-        SocketAddr::new(self.supervisor.options.listen.ip(), self.supervisor.port)
+    pub fn address(&self) -> Option<Address> {
+        self.listeners.first().map(|main| main.address())
     }
 
     /// The names of the devices that it offers.
@@ -75,16 +86,49 @@ impl Server {
         &self.devices
     }
 
+    /// Announces it by DNS-SD from now on.
+    pub fn advertise(&self) -> io::Result<()> {
+        match self.address().filter(|address| !address.is_loopback()) {
+            Some(Address::Tcp(at)) => {
+                weft_discovery::advertise(at, sessions::random()?, &self.kinds)
+            }
+            _ => Err(io::Error::other(
+                "no other machine could reach what is announced; give --listen 0.0.0.0 too",
+            )),
+        }
+    }
+
+    /// Takes connections from now on.
+    pub fn start(&self) {
+        for listener in self.listeners.iter().cloned() {
+            let supervisor = self.supervisor.clone();
+            thread::spawn(move || supervisor.accept(&listener));
+        }
+    }
+
+    /// A new connection, for a client that has shown the right to run commands as this user.
+    pub fn connect(&self) -> io::Result<UnixStream> {
+        let (ours, theirs) = local_pair()?;
+        self.supervisor.greet(OwnedFd::from(ours).into(), Address::Tunnel(0));
+        Ok(theirs)
+    }
+
+    /// Ends every session, and returns when their processes have gone.
+    pub fn end_sessions(&self) {
+        self.supervisor.sessions.end_all();
+    }
+
     /// Serves clients for ever.
     pub fn run(self) -> ! {
-        let ([main, bulk], supervisor) = (self.listeners, self.supervisor.clone());
-        thread::spawn(move || supervisor.accept(&bulk));
-        self.supervisor.accept(&main)
+        self.start();
+        loop {
+            thread::park();
+        }
     }
 }
 
 impl Supervisor {
-    fn accept(self: &Arc<Self>, listener: &TcpListener) -> ! {
+    fn accept(self: &Arc<Self>, listener: &Listener) -> ! {
         loop {
             match listener.accept() {
                 Ok((stream, client)) => self.greet(stream, client),
@@ -94,9 +138,9 @@ impl Supervisor {
     }
 
     /// Each handshake has a thread, so that one that stalls delays no other.
-    fn greet(self: &Arc<Self>, stream: TcpStream, client: SocketAddr) {
+    fn greet(self: &Arc<Self>, stream: TcpStream, client: Address) {
         let supervisor = self.clone();
-        let started = self.lobby.seat(&stream, client.ip()).and_then(|seat| {
+        let started = self.lobby.seat(&stream, client).and_then(|seat| {
             let admit = move || {
                 supervisor
                     .admit(stream, client, &seat)
@@ -121,35 +165,36 @@ fn pause(error: io::Error) {
 }
 
 /// They are read for each connection, so that a change needs no restart.
-fn keys(config: &Config) -> io::Result<Keys> {
-    config.keys.as_deref().map_or_else(|| Ok(Keys::default()), Keys::load)
+fn keys(options: &Options, config: &Config) -> io::Result<Keys> {
+    let own = || config.keys.as_deref().map_or_else(|| Ok(Keys::default()), Keys::load);
+    options.job.clone().map_or_else(own, Ok)
 }
 
 /// A socket that carries the plain text of `link`, which stays in this process with its keys.
 fn decrypted(link: Link) -> io::Result<UnixStream> {
-    let (ours, theirs) = UnixStream::pair()?;
-    for end in [&ours, &theirs] {
-        sockopt::set_socket_send_buffer_size(end, 1 << 20)?;
-    }
+    let (ours, theirs) = local_pair()?;
     // However the relay ends, the session sees its socket close.
     thread::Builder::new().spawn(move || weft_transport::relay(link, ours))?;
     Ok(theirs)
 }
 
-fn is_local(address: SocketAddr) -> bool {
-    address.ip().to_canonical().is_loopback()
+fn local_pair() -> io::Result<(UnixStream, UnixStream)> {
+    let (ours, theirs) = UnixStream::pair()?;
+    for end in [&ours, &theirs] {
+        sockopt::set_socket_send_buffer_size(end, 1 << 20)?;
+    }
+    Ok((ours, theirs))
 }
 
 /// Listens on two ports in a row. Port zero takes any such pair.
-fn listen(address: SocketAddr) -> io::Result<[TcpListener; 2]> {
+fn listen(address: Address) -> io::Result<[Listener; 2]> {
     let pair = || {
-        let main = TcpListener::bind(address)?;
-        let next = main.local_addr()?.port().checked_add(1).ok_or(ErrorKind::AddrNotAvailable)?;
-        let bulk = TcpListener::bind((address.ip(), next))
-            .map_err(|error| io::Error::other(format!("the next port is needed too: {error}")))?;
-        Ok([main, bulk])
+        let main = address.listen()?;
+        let bulk = main.address().next().and_then(Address::listen);
+        let needed = |error| io::Error::other(format!("the next port is needed too: {error}"));
+        Ok([main, bulk.map_err(needed)?])
     };
-    let retries = if address.port() == 0 { 64 } else { 0 };
+    let retries = if address.has_any_port() { 64 } else { 0 };
     (0..retries).find_map(|_| pair().ok()).map_or_else(pair, Ok)
 }
 

@@ -29,6 +29,9 @@ const SYSTEM: &[&str] = &[
 /// files in `/proc` closed.
 const FOR_DRIVERS: &[&str] = &["/usr", "/bin", "/sys", "/proc", "/etc/OpenCL"];
 
+/// What rdma-core reads.
+const FOR_RDMA: &[&str] = &["/sys", "/etc/libibverbs.d"];
+
 /// How the names of accelerators in `/dev` start.
 const ACCELERATORS: &[&str] = &["dri", "kfd", "accel", "nvidia"];
 
@@ -36,7 +39,7 @@ const ACCELERATORS: &[&str] = &["dri", "kfd", "accel", "nvidia"];
 const VARIABLES: &[&str] = &["WEFT_", "LD_LIBRARY_PATH", "PATH"];
 
 /// The settings that name the server's own files and servers.
-const PRIVATE: &[&str] = &["WEFT_KEYS", "WEFT_REMOTE", "WEFT_TRACE", "WEFT_CACHE_DIR"];
+const PRIVATE: &[&str] = &["WEFT_KEYS", "WEFT_REMOTE", "WEFT_JOB", "WEFT_TRACE", "WEFT_CACHE_DIR"];
 
 /// It exists wherever NVIDIA's driver has a GPU.
 const NVIDIA: &str = "/dev/nvidiactl";
@@ -106,6 +109,12 @@ impl Supervisor {
             let library = |folder: PathBuf| folder.join("libcuda.so.1").canonicalize().ok();
             let libraries = env::split_paths(&search).filter_map(library);
             read.extend(libraries.filter_map(|library| library.parent().map(Path::to_owned)));
+        }
+        if self.config.rdma.is_some() {
+            read.extend(FOR_RDMA.iter().map(PathBuf::from));
+            let nodes = fs::read_dir("/dev/infiniband").into_iter().flatten().flatten();
+            let nodes = nodes.filter(|node| starts_with_any(&node.file_name(), &["uverbs"]));
+            write.extend(nodes.map(|node| node.path()));
         }
         let drivers = self.runs_drivers();
         if drivers {

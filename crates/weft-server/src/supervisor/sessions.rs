@@ -8,14 +8,15 @@ use crate::same_session;
 use rustix::process::{Pid, Signal, kill_process};
 use std::collections::{HashMap, HashSet};
 use std::io::{self, BufRead, BufReader, PipeReader, Read};
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::Ipv4Addr;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Child;
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{fs, thread};
 use weft_runtime::lock;
+use weft_transport::Address;
 use weft_wire::{Body, Request, Session};
 
 /// A session's output is logged in lines of at most this many bytes.
@@ -92,6 +93,18 @@ impl Sessions {
         let totals = sessions.iter().map(|session| session.counts).fold(ended, Counts::plus);
         Status { begun, crashed, refused, totals, sessions, ..status }
     }
+
+    pub(super) fn end_all(&self) {
+        loop {
+            let table = lock(&self.0);
+            if table.is_empty() {
+                return;
+            }
+            table.values().for_each(|entry| entry.control.close());
+            drop(table);
+            thread::sleep(Duration::from_millis(2));
+        }
+    }
 }
 
 impl Entry {
@@ -101,8 +114,9 @@ impl Entry {
 }
 
 impl Supervisor {
-    /// Starts a session's process with no client, which fails as any other would.
-    pub(super) fn list_devices(&self) -> io::Result<Vec<String>> {
+    /// Starts a session's process with no client, which fails as any other would. Gives the
+    /// digit of each device's type, and its name.
+    pub(super) fn list_devices(&self) -> io::Result<Vec<(char, String)>> {
         let (mut command, terms) = self.prepare(None, &Ipv4Addr::LOCALHOST.to_string())?;
         let (control, theirs) = Control::pair()?;
         control.send(&Packet::Terms(terms), None)?;
@@ -112,7 +126,8 @@ impl Supervisor {
             let why = if said.is_empty() { output.status.to_string() } else { said.trim().into() };
             return Err(io::Error::other(why));
         }
-        Ok(String::from_utf8_lossy(&output.stdout).lines().map(String::from).collect())
+        let device = |line: &str| Some((line.chars().next()?, line.get(1..)?.into()));
+        Ok(String::from_utf8_lossy(&output.stdout).lines().filter_map(device).collect())
     }
 
     pub(super) fn open(
@@ -171,10 +186,11 @@ impl Tenancy {
                 }
                 _ => return,
             };
-            let (answer, link) = match self.supervisor.dial(&peer, own_id, self.entry.stock) {
-                Ok((link, id)) => (Ok(id), Some(link.into())),
-                Err(error) => (Err(error.to_string()), None),
-            };
+            let (answer, link) =
+                match self.supervisor.dial(&peer, own_id, (self.entry.stock, &self.entry.client)) {
+                    Ok((link, id)) => (Ok(id), Some(link.into())),
+                    Err(error) => (Err(error.to_string()), None),
+                };
             if self.entry.control.send(&Packet::Dialled(answer), link).is_err() {
                 return;
             }
@@ -184,13 +200,16 @@ impl Tenancy {
 
 impl Drop for Tenancy {
     fn drop(&mut self) {
+        let ended = self.process.as_mut().map(|process| {
+            let _ = process.kill();
+            // The rest are signalled before their leader is collected, while its id names no other.
+            kill_followers(Pid::from_child(process));
+            process.wait()
+        });
         let sessions = &self.supervisor.sessions;
         sessions.remove(&mut lock(&sessions.0), self.entry.credentials.number);
-        let Some(process) = &mut self.process else { return };
-        let (client, _) = (self.entry.client.address, process.kill());
-        // The rest are signalled before their leader is collected, while its id names no other.
-        kill_followers(Pid::from_child(process));
-        match process.wait() {
+        let (client, Some(ended)) = (self.entry.client.address, ended) else { return };
+        match ended {
             Ok(status) if status.signal().is_some_and(|signal| signal != libc::SIGKILL) => {
                 lock(&sessions.1).crashed += 1;
                 log(client, format_args!("the session crashed ({status})"));
@@ -217,7 +236,7 @@ fn kill_followers(leader: Pid) {
     }
 }
 
-fn relay_output(output: PipeReader, client: SocketAddr) {
+fn relay_output(output: PipeReader, client: Address) {
     let (mut output, mut line) = (BufReader::new(output), Vec::new());
     while let Ok(1..) = output.by_ref().take(LINE_BYTES).read_until(b'\n', &mut line) {
         log(client, String::from_utf8_lossy(&line).trim_end());

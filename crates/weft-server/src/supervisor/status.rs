@@ -75,7 +75,7 @@ impl Server {
         let fixed = Status {
             format: 1,
             version: env!("CARGO_PKG_VERSION").into(),
-            address: self.address().to_string(),
+            address: self.address().map_or("a tunnel".into(), |address| address.to_string()),
             process: std::process::id(),
             devices: self.devices.clone(),
             most_sessions: supervisor.options.sessions,

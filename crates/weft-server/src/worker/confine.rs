@@ -3,7 +3,7 @@
 
 use crate::control::{Access, Terms};
 use landlock::{ABI, Access as _, AccessFs, AccessNet, RulesetStatus, Scope, path_beneath_rules};
-use landlock::{Ruleset, RulesetAttr, RulesetCreatedAttr};
+use landlock::{CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr};
 use libc::*;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
@@ -94,6 +94,12 @@ const FRUITLESS: &[(c_long, &[Test])] = &[
     (SYS_open, &[(1, EMPTYING[0], EMPTYING[1])]),
     (SYS_openat, &[(2, EMPTYING[0], EMPTYING[1])]),
 ];
+
+/// Whether this kernel has Landlock.
+pub fn can_confine() -> bool {
+    let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+    ruleset.handle_access(AccessFs::from_all(ABI::V1)).and_then(Ruleset::create).is_ok()
+}
 
 /// Must be called while the process has one thread.
 pub(super) fn apply(terms: &Terms) -> io::Result<()> {

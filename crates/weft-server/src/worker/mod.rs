@@ -4,6 +4,8 @@ mod backlog;
 mod confine;
 mod requests;
 
+pub use confine::can_confine;
+
 use crate::channel::Channel;
 use crate::control::{Control, Packet, Terms};
 use crate::counts::Page;
@@ -22,7 +24,7 @@ use weft_device::Device;
 use weft_runtime::lock;
 use weft_wire::reply::Welcome;
 use weft_wire::request::{Additions, Hello};
-use weft_wire::{Answer, Body, Dialect, Reply, Request, VERSION};
+use weft_wire::{Answer, Body, Dialect, Reply, Request, VERSION, rdma};
 
 /// Runs a session for the supervisor at the other end of standard input.
 pub fn work() -> ! {
@@ -54,7 +56,9 @@ fn run() -> io::Result<()> {
     let builder = Arc::new(Builder::new(&config));
     let devices = open_devices(&config, &builder, &terms)?;
     let Some(credentials) = terms.session else {
-        devices.iter().for_each(|device| println!("{}", device.info().name));
+        for info in devices.iter().map(|device| device.info()) {
+            println!("{}{}", u8::from(info.kind != weft_device::DeviceKind::Cpu), info.name);
+        }
         return Ok(());
     };
     let (Packet::Attach(first), Some(socket)) = control.receive()? else {
@@ -75,6 +79,7 @@ fn run() -> io::Result<()> {
         replies,
         [terms.memory, if version == 0 { terms.pool } else { 0 }],
         dial,
+        config.rdma.clone(),
     );
     session.open_pool()?;
     let worker = Worker { session, terms, credentials, peer_id: hello.peer_id };
@@ -172,7 +177,8 @@ impl Worker {
         let replies = &self.session.replies;
         match &request.body {
             Body::PeerHello(id) => {
-                let reply = Reply::to(request, Answer::Peer(self.peer_id));
+                let own = if self.session.offers_rdma() { rdma::OFFER } else { self.peer_id };
+                let reply = Reply::to(request, Answer::Peer(own));
                 socket.set_write_timeout(Some(self.terms.timeout))?;
                 write_message(&socket, &reply, self.greeting())?;
                 self.session.accept_peer(socket, *id)

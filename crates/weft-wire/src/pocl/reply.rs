@@ -65,6 +65,7 @@ pub(crate) fn encode(reply: &Reply, dialect: Dialect, out: &mut Vec<u8>) -> Resu
         }
         Answer::Address(_)
         | Answer::Calls(_)
+        | Answer::Rdma(_)
         | Answer::Patch(..)
         | Answer::Print(_)
         | Answer::Ack(_) => {

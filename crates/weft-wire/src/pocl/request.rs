@@ -66,6 +66,8 @@ macro_rules! bodies {
                 Body::Ack(_)
                 | Body::Leaving
                 | Body::Return(_)
+                | Body::OpenRdma(_)
+                | Body::Enqueue(Command::Direct(_))
                 | Body::Share(_)
                 | Body::Patch(_)
                 | Body::Enqueue(Command::FillRect(..) | Command::Fetch(_) | Command::Collect) => {

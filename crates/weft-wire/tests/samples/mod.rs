@@ -1,11 +1,14 @@
 //! One message of each type, with only the fields that a dialect carries.
 
+use weft_wire::calls::{Calls, Return};
 use weft_wire::command::{self, Arguments, BufferRect, Recorded, Recording, Slot};
 use weft_wire::device::{Device, Formats, Numbers};
 use weft_wire::program::{Build, Built, Input, Param, Signature};
+use weft_wire::rdma::{Direct, Endpoint};
 use weft_wire::reply::{Header, Welcome};
 use weft_wire::request::{self, Additions};
 use weft_wire::{Answer, Body, Command, Dialect, Reply, ReplyKind, Request, Session};
+use weft_wire::{Patch, Share};
 
 const SESSION: Session = Session { number: 5, key: [9; 16] };
 const ADDITIONS: Option<Additions> = Some(Additions { version: 1, received: 1 << 40 });
@@ -164,4 +167,27 @@ pub fn replies(dialect: Dialect) -> Vec<Reply> {
         }
     };
     kinds.into_iter().filter(sent).map(reply).collect()
+}
+
+/// One of each message that Weft's dialect has gained since version 1.
+pub fn later() -> (Vec<Request>, Vec<Reply>) {
+    let patch = Patch { first: 3, masks: vec![0, 5], words: vec![7; 8] };
+    let endpoint = Endpoint { gid: [6; 16], lid: 1, mtu: 5, queue: 300, sequence: 1 << 20 };
+    let direct = Direct { write: true, offset: 1, size: 1 << 20, address: 1 << 46, key: 9 };
+    let bodies = [
+        Body::Leaving,
+        Body::Share(Share { size: 8192, live: true }),
+        Body::Patch(patch.clone()),
+        Body::Return(Return { number: 2, failure: Some("no".into()), words: vec![1; 8] }),
+        Body::Enqueue(Command::Collect),
+        Body::OpenRdma(endpoint),
+        Body::Enqueue(Command::Direct(direct)),
+    ];
+    let calls = Answer::Calls(Calls { kernel: 1, run: 2, number: 3, words: vec![4; 16] });
+    let answers =
+        [Answer::Address(1 << 46), Answer::Patch(2, patch), calls, Answer::Rdma(endpoint)];
+    (
+        bodies.map(|body| Request { body, ..Request::default() }).into(),
+        answers.map(|answer| Reply { answer, ..Reply::default() }).into(),
+    )
 }

@@ -4,7 +4,7 @@ use super::relay::Relay;
 use super::{Counter, devices};
 use std::net::TcpStream;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::atomic::Ordering::SeqCst;
 use std::{env, fs};
 use weft_suite::{OUTSIDE, Server, built, in_child, isolated, scratch};
@@ -123,4 +123,31 @@ fn another_user_of_the_machine_is_refused() {
     socket.write_all(&crate::server::encode(&hello, weft_wire::Dialect::Pocl71)).unwrap();
     assert_eq!(socket.read(&mut [0]).unwrap(), 0);
     server.await_log("user 65534 is not the server's own", 1);
+}
+
+#[test]
+#[ignore = "needs a network namespace"]
+fn discovery_must_be_asked_for_and_gives_only_paired_servers() {
+    isolated(|| {
+        let machines = Machines(scratch("discovery"));
+        machines.pair("own", "client");
+        machines.pair("other", "stranger");
+        let servers = [("own", &[][..]), ("other", &["--plain-text"])].map(|(name, flags)| {
+            machines.serve(name, &OUTSIDE.to_string(), &[flags, &["--advertise"]].concat())
+        });
+        let start = |words: &[&str]| {
+            let mut weft = machines.weft("client", words);
+            weft.stdout(Stdio::piped()).spawn().unwrap()
+        };
+        let runs = [&["discover"][..], &["devices"], &["devices", "--discover=on"]].map(start);
+        let listed = runs.map(|run| {
+            let text = String::from_utf8(run.wait_with_output().unwrap().stdout).unwrap();
+            servers.each_ref().map(|server| text.contains(&server.address.to_string()))
+        });
+        assert_eq!(listed, [[true, true], [false, false], [true, false]]);
+        assert!(servers[1].sessions().is_empty());
+        let hidden =
+            machines.weft("own", &["serve", "--listen=127.0.0.1:0", "--advertise"]).output();
+        assert!(String::from_utf8_lossy(&hidden.unwrap().stderr).contains("--listen 0.0.0.0"));
+    });
 }

@@ -1,21 +1,11 @@
 //! Against `weft serve`.
 
 use super::relay::Relay;
-use super::{Counter, api_suite, devices, kibibytes, scenarios};
+use super::{Counter, api_suite, devices, eventually, kibibytes, scenarios};
 use std::sync::atomic::Ordering::SeqCst;
-use std::thread;
-use std::time::{Duration, Instant};
 use weft_cl::{Context, Range};
 use weft_suite::extension::Recorder;
 use weft_suite::{Child, Server, Setup, in_child, platform, setup};
-
-fn eventually(what: &str, holds: impl Fn() -> bool) {
-    let start = Instant::now();
-    while !holds() {
-        assert!(start.elapsed() < Duration::from_secs(60), "{what}");
-        thread::sleep(Duration::from_millis(10));
-    }
-}
 
 #[test]
 fn programs_run_and_a_buffer_moves_among_two_servers_and_the_cpu() {

@@ -1,6 +1,9 @@
 //! What requests do between two Wefts.
 
 use super::client::Client;
+use crate::client::relay::Relay;
+use std::net::SocketAddr;
+use std::sync::atomic::Ordering::SeqCst;
 use weft_cl::sys::*;
 use weft_suite::{Rng, Server};
 use weft_wire::command::{BufferRect, Copy, Fetch};
@@ -83,6 +86,25 @@ fn a_server_fetches_from_another_and_fails_when_that_has_gone() {
     first.await_log("the session ended", 1);
     let orphan = taker.enqueue(target, fetch(0, 100), &[]);
     assert!(matches!(taker.answer(orphan).0, Answer::Failed { .. }));
+}
+
+#[test]
+fn a_fetch_goes_on_where_its_link_was_cut() {
+    const SIZE: u64 = 300_000;
+    let [first, second] = [(); 2].map(|()| Server::start(&[]));
+    let (mut holder, mut taker) = (Client::new(&first), Client::new(&second));
+    let (source, target, data) = (holder.buffer(SIZE), taker.buffer(SIZE), noise(3, SIZE as usize));
+    let written = holder.write(source, &data);
+    assert_eq!(holder.status(written), 0);
+    let ((address, relay), session) = (Relay::start(first.address), holder.welcome.session);
+    let (host, port) = ("127.0.0.1".into(), address.parse::<SocketAddr>().unwrap().port());
+    let body =
+        Body::ConnectPeer(ConnectPeer { host, port, session: session.number, key: session.key });
+    let linked = taker.ask(Request { object: 9, body, ..Request::default() });
+    assert_eq!(taker.status(linked), 0);
+    *relay.knife.lock().unwrap() = Some(Rng::with_seed(4));
+    taker.enqueue(target, Command::Fetch(Fetch { peer: 9, source, offset: 0, size: SIZE }), &[]);
+    assert!(taker.read_back(target, SIZE) == data && relay.cuts.load(SeqCst) > 50);
 }
 
 #[test]

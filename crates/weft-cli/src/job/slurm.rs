@@ -1,0 +1,110 @@
+//! Starts a server on each node of a Slurm allocation, as one step of the job.
+
+use super::carrier::{Carrier, Failure};
+use super::{Carriers, Result};
+use clap::{Arg, ArgAction};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::time::Duration;
+use std::{env, io};
+use weft_config::Config;
+use weft_transport::job::{Member, Order};
+
+pub const FLAG: &str = "slurm";
+
+const MOST_NODES: usize = 512;
+
+/// How long a step may take to start, beyond the time for connecting. A prolog may run first.
+const START: Duration = Duration::from_secs(100);
+
+/// The step shares the allocation with the program and with its other steps.
+const OPTIONS: &[&str] = &[
+    "--job-name=weft",
+    "--ntasks-per-node=1",
+    "--overlap",
+    "--cpu-bind=none",
+    "--mpi=none",
+    "--export=ALL",
+    "--input=all",
+    "--kill-on-bad-exit=1",
+];
+
+/// What speaks of the program, or of how the job's own tasks are laid out and heard.
+const NOT_FOR_SERVERS: &[&str] = &[
+    "WEFT_DEVICES",
+    "WEFT_REMOTE",
+    "WEFT_TRACE",
+    "WEFT_EXPLAIN",
+    "WEFT_JOB",
+    "SLURM_CPUS_PER_TASK",
+    "SRUN_CPUS_PER_TASK",
+    "SLURM_TRES_PER_TASK",
+    "SLURM_NTASKS_PER_GPU",
+    "SLURM_GPUS_PER_TASK",
+    "SLURM_EXACT",
+    "SLURM_DISTRIBUTION",
+    "SLURM_LABELIO",
+    "SLURM_STDOUTMODE",
+    "SLURM_STDERRMODE",
+    "SRUN_OUTPUT",
+    "SRUN_ERROR",
+];
+
+pub fn flag() -> Arg {
+    Arg::new(FLAG)
+        .long(FLAG)
+        .global(true)
+        .action(ArgAction::SetTrue)
+        .help_heading("Settings")
+        .help("Start a server on each node of this Slurm allocation, and use their devices")
+}
+
+pub fn start(order: &Order, config: &Config, carriers: &mut Carriers) -> Result<Vec<Member>> {
+    let refusal = |why: String| format!("cannot start servers through Slurm: {why}");
+    let count = nodes().map_err(refusal)?;
+    let mut srun = Command::new("srun");
+    srun.args(OPTIONS).args([format!("--nodes={count}"), format!("--ntasks={count}")]);
+    srun.arg(env::current_exe()?).args(["serve".into(), format!("--{}", super::FLAG)]);
+    NOT_FOR_SERVERS.iter().for_each(|name| _ = srun.env_remove(name));
+    // The terminal's keys are for the program.
+    srun.process_group(0);
+    let carrier = Carrier::start(srun, order, count, config.log);
+    let carrier = carriers.0.push_mut(carrier.map_err(|why| refusal(why.to_string()))?);
+    let limit = Some(config.remote_timeout + START);
+    let (mut greetings, mut output) =
+        carrier.await_servers(limit).map_err(|it| refusal(cause(it)))?;
+    crate::child::helper(move || drop(io::copy(&mut output, &mut io::sink())));
+    greetings.sort();
+    let (tunnel, secret) = (None, order.secret);
+    let members = greetings.into_iter();
+    Ok(members
+        .map(|it| Member { name: it.name, host: it.host, port: it.port, tunnel, secret })
+        .collect())
+}
+
+/// It comes first, before `srun` lists the tasks that have ended.
+fn cause(failure: Failure) -> String {
+    match failure {
+        Failure::Said(mut lines) => {
+            lines.dedup();
+            lines[..lines.len().min(3)].join("; ")
+        }
+        Failure::Other(why) => why,
+    }
+}
+
+/// Outside an allocation, `srun` would ask for one.
+fn nodes() -> std::result::Result<usize, String> {
+    let has_srun = || {
+        let path = env::var_os("PATH").unwrap_or_default();
+        env::split_paths(&path).any(|folder| folder.join("srun").is_file())
+    };
+    let count = env::var("SLURM_JOB_ID")
+        .and_then(|_| env::var("SLURM_JOB_NUM_NODES").or_else(|_| env::var("SLURM_NNODES")));
+    match count.map(|count| count.trim().parse()) {
+        _ if !has_srun() => Err("there is no `srun` in PATH".into()),
+        Ok(Ok(count @ 1..=MOST_NODES)) => Ok(count),
+        Ok(_) => Err(format!("SLURM_JOB_NUM_NODES must be a number from 1 to {MOST_NODES}")),
+        Err(_) => Err("this is not inside an allocation; use `salloc` or `sbatch` first".into()),
+    }
+}
