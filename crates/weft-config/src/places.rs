@@ -28,14 +28,21 @@ pub(crate) fn compiler() -> PathBuf {
 }
 
 fn own_file() -> Option<PathBuf> {
-    let mut info = MaybeUninit::<libc::Dl_info>::uninit();
-    // SAFETY: `dladdr` fills `info` when it returns non-zero, and the name in it is a C string
-    // that lives as long as this code is loaded.
-    let name = unsafe {
-        if libc::dladdr(own_file as *const libc::c_void, info.as_mut_ptr()) == 0 {
-            return None;
-        }
-        CStr::from_ptr(info.assume_init().dli_fname)
-    };
-    std::fs::canonicalize(OsStr::from_bytes(name.to_bytes())).ok()
+    let own = object_at(own_file as *const libc::c_void)?;
+    // SAFETY: the call has no requirements.
+    let headers = unsafe { libc::getauxval(libc::AT_PHDR) } as *const libc::c_void;
+    // The loader knows the program itself only by the word that it was called by.
+    if object_at(headers).is_some_and(|program| program.dli_fbase == own.dli_fbase) {
+        return std::env::current_exe().ok();
+    }
+    // SAFETY: the name is a C string that lives as long as this code is loaded.
+    std::fs::canonicalize(OsStr::from_bytes(unsafe { CStr::from_ptr(own.dli_fname) }.to_bytes()))
+        .ok()
+}
+
+/// The loaded file that holds `address`.
+fn object_at(address: *const libc::c_void) -> Option<libc::Dl_info> {
+    let mut info = MaybeUninit::uninit();
+    // SAFETY: `dladdr` fills `info` when it returns non-zero.
+    unsafe { (libc::dladdr(address, info.as_mut_ptr()) != 0).then(|| info.assume_init()) }
 }

@@ -128,6 +128,15 @@ fn mistakes_are_named() {
 }
 
 #[test]
+fn a_command_that_was_found_on_the_path_finds_its_compiler() {
+    let folder = scratch("command-on-path");
+    fs::write(folder.join("k.cl"), "kernel void k(global int *v) { *v = 1; }").unwrap();
+    let mut compile = Command::new("weft");
+    compile.args(["compile", "k.cl", "--cache-size", "0"]).env("PATH", built(""));
+    succeeds(compile.current_dir(folder));
+}
+
+#[test]
 fn devices_are_listed() {
     let list = succeeds(&mut weft(&["devices", "--threads", "3"]));
     assert!(list.starts_with("Weft (OpenCL 3.0") && list.contains("compute units   3\n"), "{list}");
