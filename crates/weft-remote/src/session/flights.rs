@@ -141,6 +141,8 @@ impl Flights {
         let Some(submitted) = flight.timed.filter(|_| end != 0) else { return };
         // The reply that came quickest says most about the device's clock.
         let now = Instant::now();
+        // While the device was still at work, the journey cost nothing.
+        let idle = self.clocks.get(&flight.objects[0].target).map_or(submitted, |clock| clock.1);
         let clock = self.clocks.entry(flight.objects[0].target).or_insert((end, now));
         let ended = match end.checked_sub(clock.0) {
             Some(later) => clock.1.checked_add(Duration::from_nanos(later)),
@@ -152,7 +154,7 @@ impl Flights {
             ended.checked_sub(Duration::from_nanos(end.saturating_sub(time))).unwrap_or(ended)
         });
         if weft_trace::is_on() {
-            super::transit::record(server, [submitted, arrived, ended]);
+            super::transit::record(server, [submitted.max(idle), arrived, ended]);
         }
         let [first, last] = flight.ran.unwrap_or([started, ended]);
         flight.ran = Some([first.min(started), last.max(ended)]);

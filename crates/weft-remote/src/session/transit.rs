@@ -8,11 +8,11 @@ fn span(kind: Kind, track: String, name: String, time: [Instant; 2]) -> Span {
     Span { kind, track, name, time, details: json!(null) }
 }
 
-/// Records a command's two journeys, from when it was submitted, had reached the server and had
+/// Records a command's two journeys, from when it was due, had reached the server and had
 /// ended there. Its reply has just come.
 #[cold]
-pub(super) fn record(server: &str, [submitted, arrived, ended]: [Instant; 3]) {
-    for (way, time) in [("to", [submitted, arrived]), ("from", [ended, Instant::now()])] {
+pub(super) fn record(server: &str, [due, arrived, ended]: [Instant; 3]) {
+    for (way, time) in [("to", [due, arrived]), ("from", [ended, Instant::now()])] {
         let name = format!("{way} {server}");
         weft_trace::record(span(Kind::Network, format!("network {name}"), name, time));
     }
