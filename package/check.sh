@@ -11,7 +11,7 @@ fail() { echo "check.sh: $*" >&2; exit 1; }
 
 as_user() { su --login user --shell /bin/bash -c "$*"; }
 
-finds_weft() { as_user "$* /given/raytrace.py --width 96 picture.png" | grep Weft; }
+finds_weft() { as_user "$* /given/raytrace.py --width 96 picture.png >said && grep Weft said"; }
 
 finds_nothing() {
     as_user "$1 -c 'import pyopencl; pyopencl.get_platforms()'" 2>&1 | grep PLATFORM_NOT_FOUND
@@ -38,7 +38,7 @@ archive() {
 deb() {
     install /given/weft_*.deb python3-pyopencl python3-pil
     finds_weft python3
-    as_user weft doctor
+    as_user "weft doctor && weft compile /given/raytrace.cl --target cpu"
     dpkg --force-depends --remove weft
     finds_nothing python3
 }

@@ -46,7 +46,11 @@ impl Trace {
 
 fn table(totals: Totals) -> String {
     let line = |name: &str, count: &str, time: &str| {
-        format!("{:WIDTH$.WIDTH$} {count:>9} {time:>10}\n", crate::plain(name))
+        let name = match crate::plain(name) {
+            long if long.chars().count() > WIDTH => format!("{long:.*}…", WIDTH - 1),
+            short => short,
+        };
+        format!("{name:WIDTH$} {count:>9} {time:>10}\n")
     };
     let row = |name: &str, (count, total): (u64, f64)| line(name, &count.to_string(), &time(total));
     let sum = |rows: &[(String, (u64, f64))]| {

@@ -106,6 +106,7 @@ fn test() -> Result<Tally> {
         run(python::on_weft().args(["examples/raytrace.py", "--width", "96"]).arg(picture))
     });
     tally += host_calls::examples();
+    tally.check("the wheel", release::try_wheel);
     tally += outside::pyopencl(&[])?;
     Ok(tally)
 }

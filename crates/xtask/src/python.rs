@@ -34,7 +34,7 @@ pub fn on_weft() -> Command {
     python
 }
 
-fn pip(action: &str) -> Command {
+pub fn pip(action: &str) -> Command {
     let mut pip = command();
     pip.args(["-m", "pip", action, "--quiet", "--disable-pip-version-check"]);
     pip

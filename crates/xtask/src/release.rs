@@ -1,7 +1,7 @@
 //! The packages that users install: an archive, a `.deb` and a wheel.
 
 use crate::shell::{Result, cargo, command, heading, read, root, run, target};
-use crate::{notices, packages, toolkit};
+use crate::{notices, packages, python, toolkit};
 use std::env::consts::ARCH;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -32,7 +32,7 @@ pub fn packages(built: &Path) -> Result {
     let files = work.join(&name);
     gather(built, &files)?;
     heading("Making the wheel");
-    run(command("python3").arg("package/backend.py").args([&files, &out]))?;
+    wheel(&files, &out)?;
     heading("Making the .deb");
     deb(&files, &work, &out)?;
     heading("Making the archive");
@@ -41,6 +41,25 @@ pub fn packages(built: &Path) -> Result {
     tar.args(["--create", "--owner=0", "--group=0", "--mode=a+rX,go-w", "-Ixz -T0", "--file"]);
     run(tar.arg(out.join(format!("{name}.tar.xz"))).arg(name).current_dir(&work))?;
     run(Command::new("du").args(["--all", "--human-readable"]).arg(out))
+}
+
+/// Checks that PyOpenCL finds the wheel's driver with no setting.
+pub fn try_wheel() -> Result {
+    let work = fresh("packaging")?;
+    gather(&target().join("release"), &work.join("files"))?;
+    let wheel = work.join(wheel(&work.join("files"), &work)?);
+    run(python::pip("install").args(["--no-deps", "--force-reinstall"]).arg(wheel))?;
+    let mut example = python::command();
+    example.args(["examples/raytrace.py", "--width", "96"]).arg(work.join("picture.png"));
+    example.env("XDG_CACHE_HOME", &work).env_remove("PYOPENCL_CTX");
+    let said = read(example.env("OCL_ICD_VENDORS", &work));
+    run(python::pip("uninstall").args(["--yes", "weft-opencl"]))?;
+    if said?.contains("(Weft)") { Ok(()) } else { Err("it ran on another platform".into()) }
+}
+
+/// Gives the wheel's name.
+fn wheel(files: &Path, out: &Path) -> Result<String> {
+    Ok(read(command("python3").arg("package/backend.py").args([files, out]))?.trim().into())
 }
 
 fn fresh(name: &str) -> Result<PathBuf> {

@@ -111,22 +111,17 @@ fn programs(python: Option<&PathBuf>) -> Vec<Finding> {
     let name = command.get_program().display().to_string();
     let by_python = probe::run(command.args(["-c", ASK_PYOPENCL]));
     let by_system = probe::ask(probe::Task::Loader, Path::new("libOpenCL.so.1"));
-    let is_weft = |finding: &Finding| *finding == (Verdict::Ok, "Weft".into());
-    let (in_python, in_system) = (by_python.iter().any(is_weft), by_system.iter().any(is_weft));
-    let mut findings = registration::check();
+    let has_weft = |answer: &[Finding]| answer.contains(&(Verdict::Ok, "Weft".into()));
+    let has_loader = |answer: &[Finding]| answer.iter().all(|(verdict, _)| *verdict == Verdict::Ok);
+    let is_missed = [&by_system, &by_python].iter().any(|all| has_loader(all) && !has_weft(all));
     // A wheel serves PyOpenCL alone, and a machine need have no Python.
-    let [for_system, for_python] = [in_python, python.is_none()]
-        .map(|is_spare| if is_spare { Verdict::Note } else { Verdict::Problem });
+    let [for_system, for_python] =
+        [has_weft(&by_python), python.is_none() && !has_loader(&by_python)]
+            .map(|is_spare| if is_spare { Verdict::Note } else { Verdict::Problem });
+    let mut findings = registration::check();
     findings.extend(summarise("the system's loader", by_system, for_system));
-    let has_pyopencl = by_python.iter().all(|(verdict, _)| *verdict == Verdict::Ok);
-    findings.extend(summarise(
-        &name,
-        by_python,
-        if has_pyopencl { Verdict::Problem } else { for_python },
-    ));
-    if !in_system || has_pyopencl && !in_python {
-        findings.push((Verdict::Note, registration::remedy()));
-    }
+    findings.extend(summarise(&name, by_python, for_python));
+    findings.extend(is_missed.then(|| (Verdict::Note, registration::remedy())));
     findings
 }
 

@@ -51,6 +51,9 @@ pub fn check() -> Vec<Finding> {
         Err(why) if place.is_dir() => {
             findings.push((Verdict::Problem, format!("cannot read {}: {why}", place.display())));
         }
+        Err(_) if place.is_absolute() && !place.exists() => {
+            findings.push((Verdict::Problem, format!("{} does not exist", place.display())));
+        }
         Err(_) => findings.push(load("the setting", &place)),
     }
     let named = variable("OCL_ICD_FILENAMES").unwrap_or_default();
@@ -117,5 +120,5 @@ pub fn remedy() -> String {
         }
         None => "run `weft install`".into(),
     };
-    format!("for other programs to find Weft, start them with `weft run --`, or {step}")
+    format!("for a loader to find Weft, start the program with `weft run --`, or {step}")
 }

@@ -57,10 +57,6 @@ impl Layout {
         self.prefix.join("lib/weft").join(name)
     }
 
-    pub fn receipt(&self) -> PathBuf {
-        self.own("receipt.json")
-    }
-
     /// The folder in which the driver is registered.
     pub fn vendors(&self) -> PathBuf {
         let root = if self.scope == Scope::System { Path::new("/") } else { &self.prefix };
@@ -70,8 +66,8 @@ impl Layout {
     /// Adds the remedy for a want of permission.
     pub fn explain(&self, error: io::Error) -> String {
         match error.kind() {
-            io::ErrorKind::PermissionDenied if self.scope != Scope::User && !is_root() => {
-                format!("{error}; use sudo, or --user")
+            io::ErrorKind::PermissionDenied if !is_root() => {
+                format!("{error}; use sudo, or another --prefix")
             }
             _ => error.to_string(),
         }

@@ -8,9 +8,12 @@ use crate::{Outcome, progress};
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use layout::{Layout, Scope};
 use receipt::Receipt;
+use std::env;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+
+const RECEIPT: &str = "receipt.json";
 
 pub fn commands() -> [Command; 2] {
     let switch = |name, help| Arg::new(name).long(name).action(ArgAction::SetTrue).help(help);
@@ -44,7 +47,7 @@ pub fn install(matches: &ArgMatches) -> Outcome {
         receipt::stage(&files, root)?;
         return Ok(ExitCode::SUCCESS);
     }
-    let path = layout.receipt();
+    let path = layout.own(RECEIPT);
     let earlier = Receipt::load(&path)?.unwrap_or_default();
     progress::during("copying the files", || earlier.replace(&path, &files, lines.clone()))
         .map_err(|error| layout.explain(error))?;
@@ -65,14 +68,23 @@ pub fn install(matches: &ArgMatches) -> Outcome {
 
 pub fn uninstall(matches: &ArgMatches) -> Outcome {
     let layout = Layout::of(matches)?;
-    let (path, prefix) = (layout.receipt(), layout.prefix.display());
+    // With no flag, an installed command removes itself, wherever it lies.
+    let is_placed =
+        matches.get_flag("user") || matches.get_flag("system") || matches.contains_id("prefix");
+    let path = crate::beside(RECEIPT).ok().filter(|_| !is_placed).unwrap_or(layout.own(RECEIPT));
+    let prefix = path.ancestors().nth(3).unwrap_or(&layout.prefix);
     let receipt = Receipt::load(&path)?.ok_or_else(|| {
         format!(
-            "`weft install` has put nothing in {prefix}; give the --user, --system or --prefix \
-             that it was given, or remove a package with apt or pip"
+            "`weft install` has put nothing in {}; give the --user, --system or --prefix that it \
+             was given, or remove a package with apt or pip",
+            prefix.display()
         )
     })?;
     receipt.undo(&path).map_err(|error| layout.explain(error))?;
-    writeln!(io::stdout(), "Removed Weft from {prefix}; its cache and keys are kept")?;
+    let mut text = format!("Removed Weft from {}; its cache and keys are kept\n", prefix.display());
+    if env::var_os("OCL_ICD_VENDORS").is_some_and(|folder| Path::new(&folder).starts_with(prefix)) {
+        text += "For this shell, run: unset OCL_ICD_VENDORS\n";
+    }
+    io::stdout().write_all(text.as_bytes())?;
     Ok(ExitCode::SUCCESS)
 }

@@ -33,7 +33,7 @@ fn a_users_installation_serves_a_login_shell_and_goes_without_trace() {
     );
 
     fs::write(home.join(".local/bin/other"), "mine").unwrap();
-    login("weft uninstall --user");
+    assert!(login("weft uninstall").ends_with("unset OCL_ICD_VENDORS\n"));
     assert_eq!(fs::read_to_string(home.join(".bash_profile")).unwrap(), "# mine\n");
     assert_eq!((names(&home).len(), names(&home.join(".local"))), (2, vec!["bin".into()]));
     assert_eq!(names(&home.join(".local/bin")), ["other"]);
