@@ -30,6 +30,9 @@ usage: cargo xtask COMMAND
   tidy                     check the crate graph and the built driver's symbols
   outside SUITE [FLAG]...  run pyopencl, pyopencl-remote, piglit, clblast or programs on Weft";
 
+/// `--all-targets` would also build each library again as a benchmark.
+const EVERYTHING: &[&str] = &["--lib", "--bins", "--tests", "--examples"];
+
 fn main() -> ExitCode {
     let words: Vec<_> = std::env::args_os().skip(1).collect();
     let words: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
@@ -39,7 +42,7 @@ fn main() -> ExitCode {
         ["demo"] => demo().map(done),
         ["test"] => test().map(Tally::conclude),
         ["devices", device, ref names @ ..] => {
-            build(&["--all-targets"]).map(|()| devices::on(device, names).conclude())
+            build(EVERYTHING).map(|()| devices::on(device, names).conclude())
         }
         ["sycl", ref words @ ..] => {
             build(&[]).and_then(|()| sycl::examples(words)).map(Tally::conclude)
@@ -80,7 +83,7 @@ fn demo() -> Result {
 }
 
 fn test() -> Result<Tally> {
-    build(&["--all-targets"])?;
+    build(EVERYTHING)?;
     python::install(&[python::EXAMPLES, python::LINTERS].concat())?;
     packages::install(&["spirv-tools"]).unwrap_or_else(|why| eprintln!("xtask: {why}"));
     let mut tally = Tally::default();

@@ -44,19 +44,3 @@ fn register_bits(operand: &str) -> Option<u32> {
         _ => None,
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_narrowing_stores_change() {
-        let kept =
-            "\tst.global.b32 \t[%rd1+4], %r2;\n\tst.shared.b8 \t[x], 7;\n\tld.b8 \t%r1, [%rd1];\n";
-        assert_eq!(mend(kept.as_bytes()), kept.as_bytes());
-        assert_eq!(
-            through_integers("\tst.global.v2.b16 \t[%rd1], {%rs1, %r22};\n").unwrap(),
-            "\t{ .reg .u32 %low1; mov.b32 %low1, %r22; st.global.v2.b16 \t[%rd1], {%rs1, %low1}; }\n"
-        );
-    }
-}

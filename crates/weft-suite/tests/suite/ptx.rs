@@ -220,6 +220,16 @@ fn arithmetic_rounds_as_the_source_says() {
 }
 
 #[test]
+fn a_store_of_a_real_s_low_bits_goes_through_an_integer_register() {
+    let with = |to: &str| {
+        let body = format!("*({to} *)out = as_int(*in * 3);");
+        ptx(&format!("kernel void k(global int *out, global float *in) {{ {body} }}"), "", |_| ())
+    };
+    assert!(with("global short").contains(".reg .u32 %low0; mov.b32 %low0, %r"));
+    assert!(!with("global int").contains("%low"));
+}
+
+#[test]
 fn an_approximation_of_a_constant_is_left_to_the_card() {
     let with = |x: &str| {
         ptx(&format!("kernel void k(global float *v) {{ v[0] = exp({x}); }}"), "", |_| ())

@@ -51,7 +51,7 @@ fn a_fault_fails_its_event_and_names_the_kernel() {
         passed::<Mutex<String>>(data).lock().unwrap().push_str(&text);
     }
     in_child(&[], || {
-        let (device, told) = (setup().device, Box::leak(Box::new(Mutex::new(String::new()))));
+        let (device, told) = (setup().device, &*Box::leak(Box::new(Mutex::new(String::new()))));
         let made =
             make!(device, clCreateContext(null(), 1, &device.raw(), Some(note), input(told)));
         let context: Context = own!(Context, made.unwrap());
