@@ -83,13 +83,31 @@ pub fn append(mut file: &File, bytes: &[u8]) -> io::Result<()> {
     file.write_all(bytes)
 }
 
-thread_local! {
-    static IS_OWN: Cell<bool> = const { Cell::new(false) };
+/// What a thread is to Weft.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// The application started it.
+    Guest,
+    /// The application may be waiting for its work.
+    Needed,
+    /// Its work only makes later commands faster.
+    Optional,
 }
 
-/// Whether [`start_thread`] started this thread.
-pub fn is_own_thread() -> bool {
-    IS_OWN.get()
+thread_local! {
+    /// This thread's role.
+    pub static ROLE: Cell<Role> = const { Cell::new(Role::Guest) };
+}
+
+/// Starts a thread whose work may be dropped.
+pub fn start_optional_thread(
+    name: String,
+    work: impl FnOnce() + Send + 'static,
+) -> io::Result<Thread> {
+    start_thread(name, || {
+        ROLE.set(Role::Optional);
+        work();
+    })
 }
 
 /// Starts a thread that never receives a signal that is meant for the application.
@@ -104,7 +122,7 @@ pub fn start_thread(name: String, work: impl FnOnce() + Send + 'static) -> io::R
         libc::pthread_sigmask(libc::SIG_SETMASK, blocked.as_ptr(), before.as_mut_ptr());
     }
     let work = move || {
-        IS_OWN.set(true);
+        ROLE.set(Role::Needed);
         work();
     };
     let started = thread::Builder::new().name(name).stack_size(STACK_BYTES).spawn(work);

@@ -47,11 +47,11 @@ fn windows_paths_keep_their_backslashes() {
 fn only_options_that_matter_reach_the_compiler() {
     let passed = "-w -Werror -Wno-unused -cl-single-precision-constant -cl-fast-relaxed-math \
                   -cl-finite-math-only -cl-unsafe-math-optimizations -cl-no-signed-zeros \
-                  -cl-mad-enable";
+                  -cl-mad-enable -cl-uniform-work-group-size";
     assert_eq!(arguments(passed).join(" "), passed);
     let dropped = "-g -O3 -cl-opt-disable -cl-kernel-arg-info -cl-denorms-are-zero \"\" \
                    -cl-fp32-correctly-rounded-divide-sqrt -cl-strict-aliasing -cl-no-subgroup-ifp \
-                   -cl-uniform-work-group-size -cl-nv-verbose -cl-nv-maxrregcount 32 \
+                   -cl-nv-verbose -cl-nv-maxrregcount 32 \
                    -cl-nv-arch sm_50 -Ofast -Wall -Wshadow -Werror=unused-variable";
     assert_eq!(arguments(dropped), [""; 0]);
 }

@@ -144,7 +144,7 @@ pub const SETTINGS: &[Setting] = &[
         variable: "WEFT_EXPLAIN",
         flag: "explain",
         value_name: "FILE",
-        default: "none",
+        default: "no file",
         help: "A file to which a line is added for what becomes of each launch. weft explain sets it",
         store: |config, value| values::path(value).map(|path| config.explain = Some(path)),
     },

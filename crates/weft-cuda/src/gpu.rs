@@ -62,12 +62,18 @@ impl Gpu {
         self.monitor.ring();
     }
 
-    /// Drops what was discarded, if that holds at least `bytes`.
-    pub(crate) fn tidy(&self, bytes: usize) {
+    /// What was discarded, if that holds at least `bytes`. Dropping it waits for the card.
+    pub(crate) fn take_rubbish(&self, bytes: usize) -> Vec<Box<dyn Send>> {
         let mut rubbish = lock(&self.rubbish);
-        let taken = (rubbish.bytes >= bytes).then(|| std::mem::take(&mut *rubbish));
-        drop(rubbish);
-        drop(taken);
+        if rubbish.bytes >= bytes { std::mem::take(&mut *rubbish).items } else { Vec::new() }
+    }
+
+    /// Drops that on a thread of its own, so that finished tasks need not wait with it.
+    pub(crate) fn tidy(&self, bytes: usize) {
+        let items = self.take_rubbish(bytes);
+        if !items.is_empty() {
+            let _ = weft_build::host::start_thread("weft-tidy".into(), move || drop(items));
+        }
     }
 }
 

@@ -228,7 +228,7 @@ impl Window {
 
     /// All that a schedule depends on. Windows with equal keys can share one.
     pub fn key(&self) -> Vec<u64> {
-        let mut key = Vec::with_capacity(32 * self.steps.len());
+        let mut key = Vec::with_capacity(16 * self.steps.len());
         for &Allocation { size, released, shared, tangled } in &self.allocations {
             key.extend([
                 size,

@@ -4,8 +4,8 @@ use crate::shell::{cargo, heading, read, weft};
 use crate::tally::{self, Tally};
 use std::process::Command;
 
-/// The built-in functions of numbers run the same code behind a server as they do here.
-const NUMBERS: [&str; 5] = ["maths", "integers", "conversions", "geometry", "halves"];
+/// These built-in functions run the same code behind a server as they do here.
+const COMPUTED: [&str; 6] = ["maths", "integers", "conversions", "geometry", "halves", "groups"];
 
 /// Runs the device tests on `device`. With `words`, the harness gets those in place of a filter.
 pub fn on(device: &str, words: &[&str]) -> Tally {
@@ -20,7 +20,7 @@ pub fn on(device: &str, words: &[&str]) -> Tally {
 
 /// The share of the suite that CI runs on each of the other devices.
 pub fn beyond_the_cpu() -> Tally {
-    let skips = NUMBERS.map(|module| format!("--skip=builtins::{module}::"));
+    let skips = COMPUTED.map(|module| format!("--skip=builtins::{module}::"));
     let remote: Vec<&str> = skips.iter().map(String::as_str).chain(["devices::"]).collect();
     let mut tally = on("remote", &remote);
     tally += on("passthrough", &["devices::api::", "builtins::images::", "devices::language::"]);

@@ -1,14 +1,17 @@
 //! Assembling, loading and launching code.
 
-use super::api::{self, Handle, Result};
+use super::api::{self, Error, Handle, Result};
 use super::{Context, Stream, exit};
 use std::ffi::{CStr, c_int};
 use std::ptr::{null, null_mut};
 
 impl Context {
-    /// Makes a cubin of PTX, or gives the assembler's log. Unlike loading PTX directly, this
+    /// Makes a cubin of PTX, or gives the error and the assembler's log. Unlike loading PTX directly, this
     /// yields bytes to cache and keeps no other thread's calls waiting.
-    pub(crate) fn assemble(self, mut ptx: Vec<u8>) -> std::result::Result<Vec<u8>, String> {
+    pub(crate) fn assemble(
+        self,
+        mut ptx: Vec<u8>,
+    ) -> std::result::Result<Vec<u8>, (Error, String)> {
         const LOG_AND_ITS_SIZE: [c_int; 2] = [5, 6];
         const PTX: c_int = 1;
         ptx.push(0);
@@ -26,7 +29,7 @@ impl Context {
         };
         exit::hold_off(|| self.with(link)).map_err(|error| {
             let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-            format!("{error}\n{log}")
+            (error, format!("{error}\n{log}"))
         })
     }
 }

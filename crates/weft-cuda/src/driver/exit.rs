@@ -1,12 +1,13 @@
 //! Keeps Weft's threads out of the driver's compiler while the process exits.
 //!
 //! That compiler's exit handlers free data that it may be using. So the exit waits for the threads
-//! that are in it, and no more of them enter.
+//! that are in it, and then only work that the application may be waiting for enters.
 
 use super::api::{Error, Result};
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
+use weft_build::host::{ROLE, Role};
 
 /// The longest that an exit is held up.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -51,13 +52,15 @@ extern "C" fn close() {
     }
 }
 
-/// Runs `work`, which uses the driver's compiler. The application's threads always may.
+/// Runs `work`, which uses the driver's compiler.
 pub(super) fn hold_off<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     /// The compiler adds its handlers when it is first used.
     static USED: Once = Once::new();
-    let counted = usize::from(weft_build::host::is_own_thread());
+    let role = ROLE.get();
+    let counted = usize::from(role != Role::Guest);
     INSIDE.fetch_add(counted, SeqCst);
-    let result = if counted > 0 && CLOSED.load(SeqCst) { Err(Error::EXITING) } else { work() };
+    let is_refused = role == Role::Optional && CLOSED.load(SeqCst);
+    let result = if is_refused { Err(Error::EXITING) } else { work() };
     INSIDE.fetch_sub(counted, SeqCst);
     USED.call_once(watch);
     result

@@ -2,7 +2,7 @@
 
 use super::kernel::GpuKernel;
 use crate::describe::LOCAL_MEMORY;
-use crate::driver::{Attribute, Card, Function, Module};
+use crate::driver::{Attribute, Card, Error, Function, Module};
 use crate::gpu::{Gpu, Result, failed};
 use std::ffi::CString;
 use std::sync::Arc;
@@ -84,9 +84,18 @@ impl Program {
     pub(super) fn generate(&self, variant: &GpuVariant) -> Result<Arc<Loaded>> {
         let (generator, context) = (&self.generator, self.gpu.context);
         let name = &self.built.kernels[variant.kernel as usize].name;
-        let assemble = |ptx: Vec<u8>| context.assemble(ptx).map_err(|log| Failure { log });
+        let mut is_short = false;
+        let assemble = |ptx: Vec<u8>| {
+            context.assemble(ptx).map_err(|(error, log)| {
+                is_short = error == Error::OUT_OF_MEMORY;
+                Failure { log }
+            })
+        };
         let made =
             generator.builder.gpu((&self.executable, variant), &generator.identity, assemble);
+        if is_short {
+            return Err(Error::OUT_OF_MEMORY.into());
+        }
         let (code, image) =
             made.map_err(|why| failed(format!("cannot generate code for kernel {name}: {why}")))?;
         let module = Module::load(context, &image)?;

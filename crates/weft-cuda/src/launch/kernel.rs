@@ -9,6 +9,7 @@ use crate::{calls, driver, lock};
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
+use weft_build::host::start_optional_thread;
 use weft_config::Tuning;
 use weft_device::{DeviceError, Kernel, Outline};
 use weft_kernel::abi::ArgLayout;
@@ -208,7 +209,7 @@ impl Contest {
         if tuner.claim_compilation() {
             let contest = self.clone();
             // Without a thread the contest never ends, and the leader keeps running.
-            let _ = weft_build::host::start_thread("weft-tuner".into(), move || contest.compile());
+            let _ = start_optional_thread("weft-tuner".into(), move || contest.compile());
         }
         (self.tiles[entrant], run.map(|run| Trial(self.clone(), run)))
     }

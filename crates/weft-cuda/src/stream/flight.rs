@@ -9,7 +9,7 @@ use crate::transfer::Landing;
 use crate::{driver, lock};
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, TryLockError};
 use std::time::Instant;
 use weft_device::{DeviceError, Task};
 
@@ -35,8 +35,9 @@ pub(super) struct Remains {
     pub(super) origin: Option<Arc<Origin>>,
     pub(super) trial: Option<Trial>,
     pub(super) channel: Option<Channel>,
-    /// With a reference that counts it among the traffic's landings.
-    pub(super) landing: Option<(Landing, Arc<()>)>,
+    pub(super) landing: Option<Landing>,
+    /// Counts it among the traffic's landings, if it may yet write the host's memory.
+    pub(super) counted: Option<Arc<()>>,
 }
 
 thread_local! {
@@ -64,16 +65,22 @@ impl Lane {
     /// Ends the tasks that the card has finished, unless another thread is doing so. Returns
     /// whether there were any.
     pub(super) fn retire(&self) -> bool {
-        let Ok(mut last_end) = self.retiring.try_lock() else { return false };
+        let mut last_end = match self.retiring.try_lock() {
+            Ok(guard) => guard,
+            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+            Err(TryLockError::WouldBlock) => return false,
+        };
         let mut any = false;
         loop {
             let (count, passed) = self.passed();
             for _ in 0..count {
                 let Some(flight) = self.take_first(passed) else { return any };
+                let (key, serial) = (flight.task.completion.key(), flight.serial);
                 let was_retiring = RETIRING.replace(true);
                 // A panic drops the task, which fails it.
                 let end = || self.end(flight, passed, &mut last_end);
                 let _ = catch_unwind(AssertUnwindSafe(end));
+                self.traffic.forget(key, serial);
                 RETIRING.set(was_retiring);
                 lock(&self.state).ending = false;
                 any = true;
@@ -128,15 +135,13 @@ impl Lane {
     }
 
     fn end(&self, flight: Flight, passed: driver::Result, last_end: &mut Option<Instant>) {
-        let Flight { task, serial, outcome, end, remains } = flight;
-        let key = task.completion.key();
+        let Flight { task, outcome, end, remains, .. } = flight;
         let outcome = match task.waits.iter().any(|wait| wait.succeeded() == Some(false)) {
             true => Err(DeviceError::WaitFailed.into()),
             false => outcome.and(passed.map_err(Into::into)),
         };
         let outcome = outcome.and_then(|()| complete(&task, remains, end.as_deref(), last_end));
         task.finish(outcome.map_err(|trouble| self.traffic.explain(trouble)));
-        self.traffic.forget(key, serial);
     }
 }
 
@@ -157,7 +162,7 @@ fn complete(
             task.completion.ran(began, *last_end.insert(began + spent));
         }
     }
-    if let Some((landing, _counted)) = remains.landing {
+    if let Some(landing) = remains.landing {
         landing.land();
     }
     Ok(remains.channel.map_or(Ok(()), Channel::close)?)

@@ -91,6 +91,7 @@ impl Lane {
                 let mut plan = Plan::of(launch)?;
                 remains.trial = plan.trial.take();
                 remains.channel = plan.channel(|kernel| Channel::open(gpu, kernel, launch))?;
+                remains.counted = remains.channel.is_some().then(|| traffic.landings.clone());
                 start(remains)?;
                 let issued =
                     plan.issue(&self.stream, remains.channel.as_ref().map_or(0, Channel::word));
@@ -106,8 +107,8 @@ impl Lane {
             command => {
                 start(remains)?;
                 let Some(transfer) = Transfer::of(gpu, command)? else { return Ok(()) };
-                let landing = transfer.issue(&traffic.staging, &self.stream)?;
-                remains.landing = landing.map(|landing| (landing, traffic.landings.clone()));
+                remains.landing = transfer.issue(&traffic.staging, &self.stream)?;
+                remains.counted = remains.landing.is_some().then(|| traffic.landings.clone());
                 Ok(())
             }
         }

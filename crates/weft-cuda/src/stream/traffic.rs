@@ -17,7 +17,8 @@ const MAX_SUSPECTS: usize = 8;
 pub(crate) struct Traffic {
     pub(crate) gpu: Arc<Gpu>,
     pub(super) staging: Arc<Staging>,
-    /// Has one more reference for each small read whose bytes have yet to reach the application.
+    /// Has one more reference for each small read whose bytes have yet to reach the application,
+    /// and for each launch whose calls to the host may write there.
     pub(super) landings: Arc<()>,
     table: Mutex<Table>,
     /// The streams that have had tasks flying since the monitor last looked.
@@ -114,14 +115,16 @@ impl Traffic {
 
     /// Runs `allocate`. If memory is short, tries again with what running tasks then let go of.
     pub(crate) fn with_room<T>(&self, allocate: impl Fn() -> Result<T>) -> Result<T> {
+        // Running tasks may be waiting for this thread.
+        let can_wait = || !super::flight::is_retiring() && !weft_calls::in_handler();
         match allocate() {
-            Err(Trouble::Driver(driver::Error::OUT_OF_MEMORY)) if !super::flight::is_retiring() => {
+            Err(Trouble::Driver(driver::Error::OUT_OF_MEMORY)) if can_wait() => {
                 let last = lock(&self.table).serial;
                 patience::until(|| {
                     self.retire();
                     lock(&self.table).tasks.values().all(|(serial, _)| *serial > last).then_some(())
                 });
-                self.gpu.tidy(0);
+                drop(self.gpu.take_rubbish(0));
                 self.gpu.pool.trim()?;
                 allocate()
             }

@@ -36,9 +36,9 @@ use weft_fusion::{Limits, Segment, Subject};
 use weft_kernel::access::{Remark, Summary};
 use weft_kernel::fusion::Plan;
 
-/// The most schedules and the most fused kernels that a device remembers. Past that it starts
-/// afresh, from the disk cache.
-const MAX_SCHEDULES: usize = 256;
+/// The most commands in all the schedules that a device remembers, and the most fused kernels.
+/// Past either it starts afresh, from the disk cache.
+const MAX_SCHEDULED: usize = 2048;
 const MAX_FUSIONS: usize = 1024;
 
 /// A plan, and the ids of its kernels.
@@ -141,7 +141,10 @@ impl Fuser {
             weft_fusion::schedule(window, self.limits()).into_iter().map(plan).collect();
         // A summary may have come meanwhile, and the key would then be of less than was used.
         if window.key() == key {
-            remember(&self.schedules, MAX_SCHEDULES, key, || schedule.clone());
+            let commands = |all: &Arc<[Planned]>| all.last().map_or(0, |l| l.segment.steps.end);
+            let is_full =
+                |map: &HashMap<_, _>| map.values().map(commands).sum::<usize>() > MAX_SCHEDULED;
+            remember(&self.schedules, is_full, key, || schedule.clone());
         }
         schedule
     }
@@ -149,21 +152,21 @@ impl Fuser {
     fn fusion(&self, group: &weft_fusion::Group) -> Arc<Fusion> {
         let key = (group.plan.clone(), group.subjects.iter().map(|subject| subject.id).collect());
         let make = || Arc::new(Fusion::new(group.plan.clone(), group.subjects.clone()));
-        remember(&self.fusions, MAX_FUSIONS, key, make)
+        remember(&self.fusions, |map| map.len() >= MAX_FUSIONS, key, make)
     }
 }
 
 /// The value under `key`, which `make` gives if there is none.
 fn remember<K: Eq + std::hash::Hash, V: Clone>(
     map: &Mutex<HashMap<K, V>>,
-    limit: usize,
+    is_full: impl FnOnce(&HashMap<K, V>) -> bool,
     key: K,
     make: impl FnOnce() -> V,
 ) -> V {
     // Declared ahead of the lock, so that no kernel is unloaded under it.
     let _forgotten;
     let mut map = lock(map);
-    if map.len() >= limit && !map.contains_key(&key) {
+    if !map.contains_key(&key) && is_full(&map) {
         _forgotten = std::mem::take(&mut *map);
     }
     map.entry(key).or_insert_with(make).clone()

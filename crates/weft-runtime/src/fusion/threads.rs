@@ -7,7 +7,7 @@ use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, LazyLock, Mutex, Weak};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
-use weft_build::host::start_thread;
+use weft_build::host::{start_optional_thread, start_thread};
 
 type Job = Box<dyn FnOnce() + Send>;
 
@@ -32,7 +32,7 @@ pub(super) fn later(job: impl FnOnce() + Send + 'static) {
     static JOBS: LazyLock<Sender<Job>> = LazyLock::new(|| {
         let (sender, jobs) = channel::<Job>();
         let work = move || jobs.iter().for_each(|job| drop(catch_unwind(AssertUnwindSafe(job))));
-        drop(start_thread("weft-fusion".into(), work));
+        drop(start_optional_thread("weft-fusion".into(), work));
         sender
     });
     drop(JOBS.send(Box::new(job)));

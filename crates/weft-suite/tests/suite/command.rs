@@ -147,7 +147,7 @@ fn the_cache_is_shown_and_cleared() {
     let folder = scratch("command-cache");
     let run = |arguments| succeeds(weft(arguments).env("WEFT_CACHE_DIR", &folder));
     fs::write(folder.join("notes.txt"), "mine").unwrap();
-    run(&["bench", "launch_queued", "--turns", "1"]);
+    run(&["bench", "launch_queued", "--turns", "1", "--fusion", "off"]);
     assert!(run(&["cache"]).contains("entries  2\n"));
     assert!(run(&["cache", "clear"]).starts_with("Deleted 2 entries"));
     assert!(run(&["cache", "show"]).contains("entries  0\n"));

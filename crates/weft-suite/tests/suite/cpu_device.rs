@@ -153,8 +153,18 @@ fn resident_bytes() -> usize {
 
 #[test]
 fn launches_add_no_memory() {
+    launches_add_less_than(1 << 20, "off");
+}
+
+/// Fusion's threads and kernels may come at any time.
+#[test]
+fn launches_that_are_fused_add_little_memory() {
+    launches_add_less_than(5 << 20, "auto");
+}
+
+fn launches_add_less_than(bytes: usize, fusion: &str) {
     const BATCH: i32 = 500;
-    in_child(&[], || {
+    in_child(&[("WEFT_FUSION", fusion)], || {
         let cl = setup();
         let (count, buffer) =
             (cl.kernel(COUNT, "", "count"), cl.context.buffer_from(&[0; 64]).unwrap());
@@ -167,7 +177,7 @@ fn launches_add_no_memory() {
             resident_bytes()
         };
         let (before, after) = (resident_after(20), resident_after(380));
-        assert!(after < before + (1 << 20), "{before} bytes grew to {after}");
+        assert!(after < before + bytes, "{before} bytes grew to {after}");
         assert_eq!(cl.queue.read::<i32>(&buffer).unwrap(), [400 * BATCH; 64]);
     });
 }

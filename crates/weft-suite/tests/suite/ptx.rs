@@ -188,11 +188,12 @@ fn adjacent_work_items_share_one_wide_access_if_it_is_aligned() {
 }
 
 #[test]
-fn work_items_that_may_wait_for_each_other_keep_their_own_threads() {
+fn work_items_that_may_wait_for_each_other_or_need_much_memory_keep_their_own_threads() {
     for body in [
         "while (atomic_cmpxchg(v, 0, 1)) {}",
         "while (!*(volatile global int *)v) {}",
         "if (v[get_local_id(0)]) barrier(CLK_LOCAL_MEM_FENCE);",
+        "int own[200] = {0}; own[v[0]] = 1; v[get_local_id(0)] = own[v[1]];",
         "v[get_local_id(0)] = sub_group_reduce_add(v[get_local_id(0)]);",
     ] {
         let program =

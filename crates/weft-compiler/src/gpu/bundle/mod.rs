@@ -16,12 +16,22 @@ use weft_llvm::{Builder, Function, Op, Value};
 /// Past this many instructions the code would crowd the instruction cache and the compiler.
 const MAX_INSTRUCTIONS: usize = 12_000;
 
+/// The card reserves a thread's private arrays for every thread that it can hold. With more than
+/// this, a launch might find no memory where the plain kernel's does.
+const MAX_PRIVATE_BYTES: u64 = 1024;
+
 /// Gives an item that does the work of `tile`'s bundle, or says why there is none.
 pub fn join(job: &Job<'_>, item: Item, tile: Tile) -> Result<Item, &'static str> {
     let (bundle, single) = (tile.bundle, item.function);
     let dimension = usize::from(bundle.dimension);
     if single.instructions().len() * bundle.items as usize > MAX_INSTRUCTIONS {
         return Err(copy::TOO_LARGE);
+    }
+    let layout = single.module().layout();
+    let arrays = single.instructions().into_iter().filter(|each| each.op() == Op::Alloca);
+    let private_bytes: u64 = arrays.map(|array| layout.size(array.allocated_type())).sum();
+    if private_bytes * u64::from(bundle.items) > MAX_PRIVATE_BYTES {
+        return Err("their private arrays are too large");
     }
     if single.module().functions().into_iter().flat_map(Function::instructions).any(needs_a_thread)
     {

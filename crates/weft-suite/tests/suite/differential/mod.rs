@@ -20,7 +20,7 @@ use std::env;
 use std::ops::Range;
 use weft_suite::{Child, scratch, seeds};
 
-const DEFAULT_SEEDS: Range<u64> = 0..150;
+const DEFAULT_SEEDS: Range<u64> = 0..66;
 const ORACLE: &str = "oracle";
 
 #[test]

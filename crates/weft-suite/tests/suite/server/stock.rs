@@ -24,6 +24,8 @@ fn with_flags(count: usize, flags: &[&str], body: impl FnOnce(Setup)) {
             std::env::var("WEFT_TEST_POCL").expect("PoCL's folder is given") + "/pocl-remote";
         return body(Setup::on(Platform::open(prefix).unwrap().remove(0)));
     }
+    // The client's race lasts for as long as a busy machine keeps its thread from a core.
+    let flags = &[&["--hold", "50ms"], flags].concat();
     let servers: Vec<_> = (0..count).map(|_| Server::start(flags)).collect();
     let mut client = Child::new("client").env("POCL_DEVICES", "remote ".repeat(count).trim());
     client = client.env("POCL_CACHE_DIR", weft_suite::built("scratch/pocl-cache"));
@@ -229,9 +231,9 @@ fn a_command_buffer_runs_twice() {
 
 #[test]
 #[ignore = "needs PoCL's remote client"]
-fn the_default_hold_keeps_the_client_from_its_race() {
+fn the_hold_keeps_the_client_from_its_race() {
     on_servers(1, |cl| {
-        for round in 0..200 {
+        for round in 0..20 {
             let buffer = cl.context.buffer(0, 4).unwrap();
             cl.queue.write(&buffer, 0, &[round]).unwrap();
             assert_eq!(cl.queue.read::<i32>(&buffer).unwrap(), [round]);

@@ -70,7 +70,7 @@ fn a_refused_call_is_explained_only_on_request() {
 
 #[test]
 fn launches_add_no_memory_even_if_nobody_waits_for_them() {
-    in_child(&[], || {
+    in_child(&[("WEFT_FUSION", "off")], || {
         let cl = setup();
         let source = "kernel void k(global uint *v) { v[get_global_id(0)] += 1; }";
         let (kernel, buffer) =
