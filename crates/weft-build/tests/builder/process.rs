@@ -11,7 +11,7 @@ fn has_ended(id: i32) -> bool {
 fn one_process_starts_on_first_need_and_ends_with_the_builder() {
     let site = Site::new();
     let builder = site.builder();
-    assert_eq!(site.starts(), []);
+    assert!(site.starts().is_empty());
     assert_builds(&builder, "one");
     assert_eq!(compile(&builder, "reject line 3"), Err("line 3".into()));
     assert_builds(&builder, &"large".repeat(1 << 18));

@@ -54,7 +54,7 @@ fn a_barrier_with_a_wait_list_does_not_wait_for_other_commands() {
     rig.command(1, &[slow.event()]);
     rig.queue.after(vec![quick.event().clone()]).unwrap().barrier().unwrap();
     rig.command(2, &[]);
-    assert_eq!(rig.script.submitted(), []);
+    assert!(rig.script.submitted().is_empty());
     quick.set(CL_COMPLETE).unwrap();
     assert_eq!(rig.script.submitted(), [2]);
 }
