@@ -17,7 +17,10 @@ finds_nothing() {
     as_user "$1 -c 'import pyopencl; pyopencl.get_platforms()'" 2>&1 | grep PLATFORM_NOT_FOUND
 }
 
-install() { DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "$@" >/dev/null; }
+install() {
+    apt-get -qq update
+    DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "$@" >/dev/null
+}
 
 pip() { as_user "python3 -m venv env && env/bin/pip --quiet --cert /etc/ssl/certs/ca-certificates.crt $*"; }
 

@@ -50,6 +50,7 @@ fn unpack(names: &[&str]) -> Result<PathBuf> {
     for part in ["lists/partial", "cache/archives/partial"] {
         fs::create_dir_all(folder.join(part))?;
     }
+    fs::write(folder.join("sources.list"), sources()?)?;
     // One broken source does not stop the others from serving.
     run(apt_get(&folder).arg("update")).unwrap_or_else(|error| eprintln!("xtask: {error}"));
     let flags = ["install", "--yes", "--download-only", "--reinstall", "--no-install-recommends"];
@@ -66,9 +67,23 @@ fn unpack(names: &[&str]) -> Result<PathBuf> {
     Ok(tree)
 }
 
+/// The machine's main list of sources. Debian 12 has LLVM 22 only among its security updates,
+/// which a minimal system is not set up for.
+fn sources() -> Result<String> {
+    let mut list = fs::read_to_string("/etc/apt/sources.list").unwrap_or_default();
+    let flags = ["indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE)"];
+    let known = read(command("apt-get").args(flags))?;
+    let first = known.lines().find_map(|line| line.split_once("/debian/ "));
+    if let Some((mirror, release)) = first.filter(|_| !known.contains("-security")) {
+        list += &format!("\ndeb {mirror}/debian-security {release}-security main\n");
+    }
+    Ok(list)
+}
+
 fn apt_get(folder: &Path) -> Command {
     let (mut apt, folder) = (command("apt-get"), folder.display());
-    apt.args(["--quiet", "-oDebug::NoLocking=1"]);
+    apt.args(["--quiet", "-oDebug::NoLocking=1", "-oAcquire::Languages=none"]);
+    apt.arg(format!("-oDir::Etc::SourceList={folder}/sources.list"));
     apt.args([
         format!("-oDir::State::Lists={folder}/lists"),
         format!("-oDir::Cache={folder}/cache"),
