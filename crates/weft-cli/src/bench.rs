@@ -80,12 +80,14 @@ pub fn main(matches: &ArgMatches) -> Outcome {
     let table: &mut dyn Write = if json { &mut io::sink() } else { &mut out };
     write!(table, "{}", report.header())?;
     let bar = crate::progress::steps(chosen.len());
-    for benchmark in bar.wrap_iter(chosen.into_iter()) {
+    for benchmark in chosen {
         bar.set_message(benchmark.name);
         let row = session.measure(benchmark, turns);
         bar.suspend(|| write!(table, "{}", report.row(&row)))?;
         report.rows.push(row);
+        bar.inc(1);
     }
+    drop(bar);
     write!(out, "{}", if json { report.json() } else { report.footer() })?;
     Ok(if report.first_device_passed() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

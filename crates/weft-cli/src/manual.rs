@@ -55,6 +55,8 @@ pub fn page() -> Vec<u8> {
         let names = format!("--{} {}, {}", setting.flag, setting.value_name, setting.variable);
         item(&mut page, names, format!("{}. Default: {}.", setting.help, setting.default));
     }
+    let is_setting = |arg: &&Arg| SETTINGS.iter().any(|setting| arg.get_id() == setting.variable);
+    weft.get_arguments().filter(|arg| !is_setting(arg)).for_each(|arg| argument(&mut page, arg));
     page.control("SH", ["EXIT STATUS"]).text([roman(STATUS)]);
     page.render().into_bytes()
 }
@@ -67,19 +69,20 @@ fn section(page: &mut Roff, command: &mut Command) {
         item(page, part.get_name().into(), format!("{}.", part.get_about().unwrap_or_default()));
     }
     let is_own = |arg: &&Arg| !arg.is_global_set() && !arg.is_hide_set() && arg.get_id() != "help";
-    for arg in command.get_arguments().filter(is_own) {
-        let mut text = format!("{}.", arg.get_help().unwrap_or_default());
-        let choices: Vec<_> =
-            arg.get_possible_values().iter().map(|v| v.get_name().into()).collect();
-        let defaults = arg.get_default_values().iter().map(|value| value.display().to_string());
-        for (label, values) in [("One of", choices), ("Default", defaults.collect::<Vec<_>>())] {
-            if arg.get_action().takes_values() && !values.is_empty() {
-                text += &format!(" {label}: {}.", values.join(", "));
-            }
+    command.get_arguments().filter(is_own).for_each(|arg| argument(page, arg));
+}
+
+fn argument(page: &mut Roff, arg: &Arg) {
+    let mut text = format!("{}.", arg.get_help().unwrap_or_default());
+    let choices: Vec<_> = arg.get_possible_values().iter().map(|v| v.get_name().into()).collect();
+    let defaults = arg.get_default_values().iter().map(|value| value.display().to_string());
+    for (label, values) in [("One of", choices), ("Default", defaults.collect::<Vec<_>>())] {
+        if arg.get_action().takes_values() && !values.is_empty() {
+            text += &format!(" {label}: {}.", values.join(", "));
         }
-        let short = arg.get_short().filter(|_| arg.get_long().is_some());
-        item(page, short.map_or(arg.to_string(), |short| format!("-{short}, {arg}")), text);
     }
+    let short = arg.get_short().filter(|_| arg.get_long().is_some());
+    item(page, short.map_or(arg.to_string(), |short| format!("-{short}, {arg}")), text);
 }
 
 fn item(page: &mut Roff, name: String, text: String) {

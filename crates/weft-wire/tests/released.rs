@@ -26,5 +26,8 @@ fn the_messages_of_version_1_have_the_same_bytes() {
 #[test]
 fn the_messages_of_versions_2_and_3_have_the_same_bytes() {
     let (requests, replies) = samples::later();
-    assert_eq!([digest(&requests), digest(&replies)], [(138, 17691045279495054370), (104, 2137613766364680699)]);
+    assert_eq!(
+        [digest(&requests), digest(&replies)],
+        [(138, 17691045279495054370), (104, 2137613766364680699)]
+    );
 }

@@ -28,7 +28,8 @@ fn accept(listener: &TcpListener, source: &Source) {
     let lobby = Lobby::default();
     loop {
         let started = listener.accept().and_then(|(stream, client)| {
-            let (seat, source) = (lobby.seat(&stream, weft_transport::Address::Tcp(client))?, source.clone());
+            let (seat, source) =
+                (lobby.seat(&stream, weft_transport::Address::Tcp(client))?, source.clone());
             thread::Builder::new().spawn(move || answer(stream, &source, seat))
         });
         started.map_or_else(super::pause, drop);
