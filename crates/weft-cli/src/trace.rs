@@ -85,7 +85,7 @@ fn heading(kind: Kind) -> &'static str {
 fn time(microseconds: f64) -> String {
     match microseconds {
         ..1e3 => format!("{microseconds:.1} µs"),
-        ..1e6 => format!("{:.1} ms", microseconds / 1e3),
+        1e3..1e6 => format!("{:.1} ms", microseconds / 1e3),
         _ => format!("{:.2} s", microseconds / 1e6),
     }
 }
