@@ -19,6 +19,8 @@ const ANSWER: Duration = Duration::from_secs(5);
 const SILENCE: Duration = Duration::from_secs(10);
 const STOCK_SILENCE: Duration = Duration::from_secs(120);
 
+const LONGEST_REASON: u64 = 512;
+
 /// A session that has had its handshake.
 pub(crate) struct Opened {
     pub(crate) dialect: Dialect,
@@ -50,7 +52,10 @@ impl Route {
             Some(keys) => weft_transport::secure(connect, keys)?,
             None => Link::plain(connect()?),
         };
-        link.socket().set_read_timeout(Some(ANSWER))?;
+        // A server that has shown itself may be slow to start its GPUs.
+        let known = self.keys.is_some() || self.is_tunnel();
+        let limit = if known { self.patience } else { self.patience / 4 };
+        link.socket().set_read_timeout(Some(limit.max(ANSWER)))?;
         Ok(link)
     }
 
@@ -104,8 +109,12 @@ fn greet(
     let mut source = BufReader::with_capacity(1, start.chain(link));
     match Decoder::<Reply>::new(dialect).read(&mut source).map_err(explain)?.answer {
         Answer::Welcome(welcome) => Ok((dialect, welcome)),
-        Answer::Failed { .. } if session == Session::default() => {
-            Err(violation("it refused a session"))
+        Answer::Failed { size, .. } if session == Session::default() => {
+            let mut why = Vec::new();
+            // Whatever came of the reason will do.
+            let _ = source.take(size.min(LONGEST_REASON)).read_to_end(&mut why);
+            let why = String::from_utf8_lossy(&why).replace(char::is_control, " ");
+            Err(violation(format!("it refused a session: {why}").trim_end_matches([':', ' '])))
         }
         Answer::Failed { .. } => Err(violation("the session has ended there, as after a crash")),
         _ => Err(violation("its answer is not a handshake")),

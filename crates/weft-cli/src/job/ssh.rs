@@ -126,11 +126,11 @@ fn open_tunnel(carrier: &Carrier, output: Output, name: &str) -> io::Result<Addr
     let address = listener.address();
     helper(move || {
         let outcome = tunnel.receive(output, || Err(ErrorKind::Unsupported.into()));
-        listener.close();
         if !dismissed.load(SeqCst) {
             let why = outcome.err().map(|why| format!(": {why}")).unwrap_or_default();
             crate::complain(format_args!("the connection to {name} has ended{why}"));
         }
+        listener.close();
     });
     Ok(address)
 }

@@ -1,9 +1,9 @@
 //! Who may connect, and which session a connection belongs to.
 
 use super::lobby::Seat;
-use super::{Supervisor, decrypted, keys, owner, tune};
+use super::{Supervisor, decrypted, keys, owner};
 use crate::write_message;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -42,7 +42,7 @@ impl Supervisor {
         let (deadline, mut first) = (Instant::now() + self.handshake_time(), [0]);
         let name = match address {
             Address::Tcp(address) => {
-                tune(&stream).map(|()| address.ip().to_canonical().to_string())?
+                self.tune(&stream).map(|()| address.ip().to_canonical().to_string())?
             }
             Address::Vsock([context, _]) => format!("vsock-{context}"),
             Address::Tunnel(_) => String::new(),
@@ -68,8 +68,10 @@ impl Supervisor {
         // A stock client takes any answer for a welcome, so it gets none.
         if let (Err(error), true) = (&routed, is_weft) {
             let (status, reason) = (CL_DEVICE_NOT_AVAILABLE, error.to_string());
-            let refusal = Reply::to(&request, Answer::Failed { status, reason, size: 0 });
-            let _ = write_message(&socket, &refusal, Dialect::Pocl71);
+            let refusal =
+                Answer::Failed { status, reason: String::new(), size: reason.len() as u64 };
+            let _ = write_message(&socket, &Reply::to(&request, refusal), Dialect::Pocl71)
+                .and_then(|()| (&socket).write_all(reason.as_bytes()));
         }
         if routed.is_err() && request.session.number != 0 && !is_weft {
             std::thread::sleep(RETRY);

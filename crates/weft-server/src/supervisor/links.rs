@@ -1,7 +1,7 @@
 //! Opens links to other servers for sessions, which cannot open any themselves.
 
 use super::admission::{Client, read_handshake};
-use super::{Supervisor, decrypted, keys, tune};
+use super::{Supervisor, decrypted, keys};
 use crate::write_message;
 use std::io;
 use std::net::ToSocketAddrs;
@@ -41,7 +41,7 @@ impl Supervisor {
     fn connect(&self, address: Address, client: &Client) -> io::Result<UnixStream> {
         let connect = || {
             let stream = address.connect(CONNECT)?;
-            tune(&stream).map(|()| stream)
+            self.tune(&stream).map(|()| stream)
         };
         // What a client has sent under TLS goes no further in plain text.
         if address.is_loopback() || self.options.plain_text && client.plain {

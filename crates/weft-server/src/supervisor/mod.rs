@@ -30,6 +30,9 @@ use weft_transport::{Address, Keys, Link, Listener};
 /// The longest that a handshake may take.
 const HANDSHAKE: Duration = Duration::from_secs(10);
 
+/// The least silence after which a connection counts as cut.
+const SILENCE: Duration = Duration::from_secs(3);
+
 /// A server that is listening.
 pub struct Server {
     listeners: Vec<Arc<Listener>>,
@@ -153,6 +156,13 @@ impl Supervisor {
         }
     }
 
+    /// Sends small messages at once, and notices that the other machine has gone. Keeping alive
+    /// alone does not while a reply is on its way, which Linux repeats for a quarter of an hour.
+    fn tune(&self, stream: &TcpStream) -> io::Result<()> {
+        stream.set_nodelay(true)?;
+        weft_transport::watch(stream, self.options.timeout.max(SILENCE))
+    }
+
     fn handshake_time(&self) -> Duration {
         HANDSHAKE.min(self.options.timeout)
     }
@@ -196,15 +206,6 @@ fn listen(address: Address) -> io::Result<[Listener; 2]> {
     };
     let retries = if address.has_any_port() { 64 } else { 0 };
     (0..retries).find_map(|_| pair().ok()).map_or_else(pair, Ok)
-}
-
-/// Sends small messages at once, and notices within half a minute that the other end has gone.
-fn tune(stream: &TcpStream) -> io::Result<()> {
-    stream.set_nodelay(true)?;
-    sockopt::set_socket_keepalive(stream, true)?;
-    sockopt::set_tcp_keepidle(stream, Duration::from_secs(10))?;
-    sockopt::set_tcp_keepintvl(stream, Duration::from_secs(5))?;
-    Ok(sockopt::set_tcp_keepcnt(stream, 4)?)
 }
 
 /// Writes one line. Clients choose parts of it, so control characters are spelt out.

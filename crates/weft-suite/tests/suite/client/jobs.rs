@@ -14,6 +14,7 @@ use weft_suite::{Child, OUTSIDE, built, isolated, platform, scratch};
 /// It prints as logins do, and knows two hosts that cannot be used.
 const SSH: &str = r#"
 printf '%s\n' "$@" >> "$MARK/arguments"
+echo $$ > "$MARK/id"
 while [ "$1" != -- ]; do shift; done
 case $2 in
 nowhere) echo "ssh: Could not resolve hostname nowhere" >&2; exit 255 ;;
@@ -52,6 +53,10 @@ impl Site {
         Self(folder)
     }
 
+    fn of_program() -> Self {
+        Self(std::env::var_os("MARK").unwrap().into())
+    }
+
     fn weft(&self, words: &[&str]) -> Command {
         let mut weft = Command::new(built("weft"));
         weft.args(words).env("PATH", format!("{}:/usr/bin:/bin", self.0.display()));
@@ -68,7 +73,6 @@ impl Site {
         let output = weft.env("WEFT_TEST_ROLE", "program").output().unwrap();
         let said = String::from_utf8(output.stderr).unwrap();
         assert!(output.status.success(), "{said}");
-        assert_eq!(self.processes(), 0);
         said
     }
 
@@ -114,9 +118,26 @@ fn a_server_is_started_through_ssh_and_ends_with_the_program() {
         // The list of servers cannot hold a path with a space.
         if !remote.contains([' ', ',']) {
             assert_eq!(site.run(&["--devices=remote", "--remote", &remote]), remote + "\n");
+            assert_eq!(site.processes(), 0);
         }
     }
     assert!(site.arguments().contains("\n-l\nMe\n-p\n2222\n--\nBox\n"), "{}", site.arguments());
+}
+
+#[test]
+fn when_ssh_ends_the_commands_fail_at_once() {
+    if is_program() {
+        let counter = Counter::new(&platform().devices().unwrap(), 64);
+        counter.take_turns(1);
+        let id = fs::read_to_string(Site::of_program().0.join("id"));
+        // SAFETY: the process is the command's, which collects it only after this one.
+        unsafe { libc::kill(id.unwrap().trim().parse().unwrap(), libc::SIGKILL) };
+        return eventually("a command fails", || counter.count(0, &[]).wait().is_err());
+    }
+    let flags = ["--devices=remote", "--remote=ssh://box", "--remote-timeout=100h"];
+    let site = Site::new("job-cut");
+    assert_eq!(site.run(&flags), "weft: the connection to ssh://box has ended\n");
+    eventually("the sessions end", || site.processes() == 0);
 }
 
 #[test]
@@ -130,6 +151,7 @@ fn servers_of_slurm_and_of_ssh_join_one_context_and_fetch_from_each_other() {
         // A server that could not fetch would cause a warning.
         let said = site.run(&["--slurm", "--remote=ssh://a,ssh://b", "--log=warn"]);
         assert_eq!(said, "ssh://a\nssh://b\nnode?0\nnode?1\nnode?2\n");
+        assert_eq!(site.processes(), 0);
         assert!(site.arguments().contains("--nodes=3\n--ntasks=3\n"));
     });
 }

@@ -99,7 +99,7 @@ fn plain_text_from_elsewhere_needs_the_flag() {
             .map(|flags| machines.serve("server", &OUTSIDE.to_string(), flags));
         let complaint =
             |server: &Server| machines.complaint("client", &format!("tcp://{}", server.address));
-        assert!(complaint(&closed).contains("refused"));
+        assert!(complaint(&closed).contains("refused a session: a client on another machine"));
         closed.await_log("a client on another machine must use TLS", 1);
         assert_eq!(complaint(&open), "");
     });

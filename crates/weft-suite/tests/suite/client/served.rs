@@ -2,8 +2,9 @@
 
 use super::relay::Relay;
 use super::{Counter, api_suite, devices, eventually, kibibytes, scenarios};
+use std::ptr::{null, null_mut};
 use std::sync::atomic::Ordering::SeqCst;
-use weft_cl::{Context, Range};
+use weft_cl::{Context, Object, Range, call};
 use weft_suite::extension::Recorder;
 use weft_suite::{Child, Server, Setup, in_child, platform, setup};
 
@@ -156,4 +157,55 @@ fn a_session_of_the_first_version_has_all_that_it_had() {
     relay.first_version.store(true, SeqCst);
     let said = api_suite(&address, "devices::api::", &["add_no_memory"]);
     assert!(said.contains("skipped test devices::api::usm::"), "{said}");
+}
+
+#[test]
+fn two_queues_reads_into_the_same_memory_keep_their_order() {
+    in_child(&[], || {
+        let server = Server::start(&[]);
+        let (cl, relay) = relayed(&server);
+        let queues = [(); 2].map(|()| cl.context.queue(0).unwrap());
+        let buffers = [(); 2].map(|()| cl.context.buffer(0, 4).unwrap());
+        buffers
+            .iter()
+            .zip(1_u32..)
+            .for_each(|(buffer, value)| queues[0].fill(buffer, value).unwrap());
+        queues[0].finish().unwrap();
+        let (mut value, mut first) = (0_u32, null_mut());
+        let read = |which: usize, to: *mut u32, waits: &[_], event| {
+            let (queue, buffer, count) = (&queues[which], buffers[which].raw(), waits.len() as u32);
+            let waits = if count == 0 { null() } else { waits.as_ptr() };
+            // SAFETY: the memory lasts until both queues have finished.
+            unsafe {
+                call!(
+                    queue,
+                    clEnqueueReadBuffer(
+                        queue.raw(),
+                        buffer,
+                        0,
+                        0,
+                        4,
+                        to.cast(),
+                        count,
+                        waits,
+                        event
+                    )
+                )
+            }
+            .unwrap();
+            queue.flush().unwrap();
+        };
+        let (gate, sent) = (relay.gate.write(), || relay.passed[0].load(SeqCst));
+        let before = sent();
+        read(0, &raw mut value, &[], &raw mut first);
+        eventually("the first read is sent", || sent() > before);
+        let between = sent();
+        read(1, &raw mut value, &[first], null_mut());
+        // Two queues' replies may overtake each other, so the second waits for the first's.
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        assert_eq!(sent(), between);
+        drop(gate);
+        queues.iter().for_each(|queue| queue.finish().unwrap());
+        assert_eq!(value, 2);
+    });
 }

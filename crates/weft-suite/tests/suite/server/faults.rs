@@ -2,6 +2,7 @@
 
 use super::client::{Client, greet};
 use super::commands::noise;
+use std::io::Write;
 use std::{fs, thread};
 use weft_suite::{Rng, Server};
 use weft_wire::{Answer, Command, command};
@@ -134,4 +135,18 @@ fn a_write_of_a_gibibyte_needs_little_beyond_its_buffer() {
     let beyond = number(&children(server.id())[0], "VmHWM:") - (SIZE >> 10);
     println!("the session's peak was {beyond} KiB beyond the buffer");
     assert!(beyond < 64 << 10);
+}
+
+#[test]
+fn a_session_is_freed_when_its_clients_machine_vanishes_with_a_reply_on_its_way() {
+    let server = Server::start(&["--timeout", "300ms"]);
+    let mut client = Client::new(&server);
+    let buffer = client.buffer(4);
+    // From now on the socket takes no packet, and so acknowledges none.
+    let drop_all = socket2::SockFilter::new((libc::BPF_RET | libc::BPF_K) as u16, 0, 0, 0);
+    socket2::SockRef::from(&client.socket).attach_filter(&[drop_all]).unwrap();
+    client.start_read(buffer, 0, 4);
+    let (requests, _) = client.outbox.take().unwrap();
+    client.socket.write_all((*requests).as_ref()).unwrap();
+    server.await_log("the client stayed away", 1);
 }
