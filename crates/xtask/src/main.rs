@@ -1,6 +1,8 @@
 //! `cargo xtask`: everything from a fresh checkout to a picture or a test result.
 
+mod cluster;
 mod devices;
+mod guest;
 mod host_calls;
 mod notices;
 mod outside;
@@ -13,6 +15,7 @@ mod sycl;
 mod tally;
 mod tidy;
 mod toolkit;
+mod unpacked;
 
 use shell::{Result, cargo, heading, run, target};
 use std::process::ExitCode;
@@ -27,6 +30,8 @@ usage: cargo xtask COMMAND
   sycl [--intel] [NAME]...  build the SYCL examples with DPC++, and run them on Weft
   package [FOLDER]         make the archive, the .deb and the wheel, of a build or of FOLDER's programs
   programs FOLDER          build the programs into FOLDER, installing nothing, as pip needs
+  cluster                  as root, try ssh, Slurm and discovery on hosts in network namespaces
+  guest [NAME]...          try RDMA, and the device tests over vsock, in an emulated machine
   tidy                     check the crate graph and the built driver's symbols
   outside SUITE [FLAG]...  run pyopencl, pyopencl-remote, piglit, clblast or programs on Weft";
 
@@ -52,6 +57,11 @@ fn main() -> ExitCode {
         }
         ["package", built] => release::packages(built.as_ref()).map(done),
         ["programs", folder] => release::build_into(folder.as_ref()).map(done),
+        ["cluster"] => build(&[]).and_then(|()| cluster::enter()),
+        [cluster::INSIDE, packages] => cluster::checks(packages).map(Tally::conclude),
+        ["guest", ref names @ ..] => {
+            build(&["--all-targets"]).and_then(|()| guest::tests(names)).map(Tally::conclude)
+        }
         ["tidy"] => build(&[]).map(|()| tidy::checks().conclude()),
         ["outside", suite, ref flags @ ..] => outside::suite(suite, flags).map(Tally::conclude),
         ["help" | "--help" | "-h"] => {

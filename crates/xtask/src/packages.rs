@@ -66,7 +66,7 @@ pub fn unpack(packages: &[&str], folder: &Path) -> Result {
 }
 
 /// Refreshes the package lists. One broken source does not stop the others from serving.
-fn update() {
+pub fn update() {
     if let Err(error) = apt_get().and_then(|mut apt| run(apt.arg("update"))) {
         eprintln!("xtask: {error}");
     }
