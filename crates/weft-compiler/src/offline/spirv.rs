@@ -3,7 +3,7 @@
 use crate::provided::source_name;
 use crate::reach::Reach;
 use crate::{answers, front};
-use weft_llvm::{Function, Machine, Module, Place};
+use weft_llvm::{Builder, Function, Machine, Module, Op, Place, Value};
 
 /// The extensions that a module may come to declare. It does so only if a kernel needs them.
 pub const LLVM_OPTION: &str = "-spirv-ext=+SPV_EXT_shader_atomic_float_add,\
@@ -25,6 +25,7 @@ pub fn emit(module: &Module, minor: u32) -> Result<Vec<u8>, String> {
         }
     }
     supply_mistranslated(module)?;
+    offset_channel_types(module);
     for function in module.functions().into_iter().filter(|function| function.is_defined()) {
         function.instructions().into_iter().for_each(answers::fuse_multiply_add);
         function.remove_attribute(Place::Function, "optnone");
@@ -35,6 +36,7 @@ pub fn emit(module: &Module, minor: u32) -> Result<Vec<u8>, String> {
     module.strip_debug_info();
     machine.adopt(module);
     machine.run(module, TIDY);
+    point_at_first_characters(module);
     crate::checkpoint::verify(module, "program", "spirv")?;
     machine.emit(module)
 }
@@ -46,6 +48,7 @@ fn is_mistranslated(function: Function) -> bool {
     let name = source_name(&symbol);
     if !name.starts_with("convert_") {
         return name.starts_with("async_work_group_")
+            || name.starts_with("vloada_half")
             || name.starts_with("atomic_compare_exchange_")
             || ["any", "all", "wait_group_events"].contains(&name);
     }
@@ -53,6 +56,27 @@ fn is_mistranslated(function: Function) -> bool {
         let (from, to) = (call.operand(0).ty(), call.ty());
         from == to || from.scalar().is_int() && to.scalar().is_int()
     })
+}
+
+/// SPIR-V counts the types of channels from zero, which LLVM 22 allows for only in their orders.
+fn offset_channel_types(module: &Module) {
+    const FIRST_TYPE: i64 = 0x10d0;
+    let asks = |f: &Function| source_name(&f.name()) == "get_image_channel_data_type";
+    for call in module.functions().into_iter().filter(asks).flat_map(Function::calls) {
+        let b = Builder::before(call);
+        call.replace(b.with(Op::Add, b.copy(call, |operand| operand), FIRST_TYPE));
+    }
+}
+
+/// A format must be a pointer to characters, which LLVM leaves as one to their array.
+fn point_at_first_characters(module: &Module) {
+    for call in module.function("printf").into_iter().flat_map(Function::calls) {
+        let b = Builder::before(call);
+        // The builder would fold a step of zero away.
+        let unknown = b.freeze(Value::i64(0));
+        call.set_operand(0, b.offset(call.operand(0), unknown));
+        unknown.replace(Value::i64(0));
+    }
 }
 
 /// Links the library's own code for those built-ins, and for no others.

@@ -33,6 +33,11 @@ impl Body<'_> {
                 self.operand(2).and_then(|image| self.read(image, None))?
             }
             Op::ImageWrite => return self.write().map(|_| Step::Done),
+            Op::SubgroupImageBlockReadINTEL => self.image_block(2, None)?,
+            Op::SubgroupImageBlockWriteINTEL => {
+                let written = self.operand(2)?;
+                return self.image_block(0, Some(written)).map(|_| Step::Done);
+            }
             Op::ImageQuerySize | Op::ImageQuerySizeLod => self.size()?,
             Op::ImageQueryOrder => self.format("get_image_channel_order", FIRST_ORDER)?,
             Op::ImageQueryFormat => {
@@ -102,6 +107,28 @@ impl Body<'_> {
         let colour = self.with_length(colour, &texel)?;
         let colour = self.with_width(colour, &texel, signed)?.with_sign(signed);
         self.built_in(&format!("write_image{suffix}"), &Type::void(), &[image.signed(), at, colour])
+    }
+
+    /// Reads or writes a sub-group's block. The image is operand `first`, and its corner the next.
+    fn image_block(&mut self, first: usize, written: Option<Value>) -> Result<Value> {
+        let (verb, ty, result) = match &written {
+            Some(value) => ("write", value.ty.clone(), Type::void()),
+            None => ("read", self.result_type()?.clone(), self.result_type()?.clone()),
+        };
+        let element = match ty.int_bits()? {
+            8 => "uc",
+            16 => "us",
+            32 => "ui",
+            _ => "ul",
+        };
+        let lanes = ty.lanes().map(|lanes| lanes.to_string()).unwrap_or_default();
+        let place = [self.operand(first)?.signed(), self.operand(first + 1)?.signed()];
+        let arguments: Vec<_> = place.into_iter().chain(written.map(Value::unsigned)).collect();
+        self.built_in(
+            &format!("intel_sub_group_block_{verb}_{element}{lanes}"),
+            &result,
+            &arguments,
+        )
     }
 
     fn size(&mut self) -> Result<Value> {
