@@ -9,16 +9,17 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use weft_compile::{Bundle, Compiler, Job, Language};
 
-/// The extensions of files that hold one image's code alone, and the target that each implies.
-const CODE_FILES: [(&str, Option<&str>); 8] = [
-    ("ll", Some("llvm-ir")),
-    ("bc", Some("llvm-bc")),
-    ("spv", Some("spirv")),
-    ("ptx", Some("sm_70")),
-    ("so", Some("cpu")),
-    ("o", None),
-    ("co", None),
-    ("hsaco", None),
+/// The extensions of files that hold one image's code alone. Each has the target that it implies,
+/// and how the names of those that suit it start.
+const CODE_FILES: [(&str, Option<&str>, &[&str]); 8] = [
+    ("ll", Some("llvm-ir"), &["llvm-ir"]),
+    ("bc", Some("llvm-bc"), &["llvm-bc"]),
+    ("spv", Some("spirv"), &["spirv"]),
+    ("ptx", Some("sm_70"), &["sm_"]),
+    ("so", Some("cpu"), &["cpu", "x86-64", "gfx"]),
+    ("o", None, &["cpu", "x86-64", "gfx"]),
+    ("co", None, &["gfx"]),
+    ("hsaco", None, &["gfx"]),
 ];
 
 const LANGUAGES: [(&str, Language); 4] = [
@@ -73,10 +74,10 @@ pub fn main(matches: &ArgMatches) -> Outcome {
     }
     let default = Path::new(files[0].file_name().unwrap_or_default()).with_extension("weft");
     let output = matches.get_one::<PathBuf>("output").unwrap_or(&default);
-    let code_file = CODE_FILES.iter().find(|(known, _)| extension(output) == *known);
+    let code_file = CODE_FILES.iter().find(|(known, ..)| extension(output) == *known);
     let raw = code_file.is_some() || matches.get_flag("raw");
     let mut targets = texts(matches, "target");
-    targets.extend(code_file.and_then(|(_, implied)| *implied).filter(|_| targets.is_empty()));
+    targets.extend(code_file.and_then(|(_, implied, _)| *implied).filter(|_| targets.is_empty()));
     if raw && targets.len() != 1 {
         return Err(format!("bare code needs one --target, and {} are given", targets.len()).into());
     }
@@ -92,9 +93,21 @@ pub fn main(matches: &ArgMatches) -> Outcome {
     };
     write!(io::stderr(), "{}", bundle.warnings())?;
     match bundle.images().next().filter(|_| raw) {
-        Some(image) => write(output, image.code()),
+        Some(image) => {
+            let starts = code_file.filter(|_| !matches.get_flag("raw")).map(|(.., starts)| *starts);
+            check_suits(output, starts, image.target())?;
+            write(output, image.code())
+        }
         None => write(output, &bundle.to_bytes()),
     }
+}
+
+/// Refuses a file whose name promises another kind of code than the target's.
+fn check_suits(output: &Path, starts: Option<&[&str]>, target: &str) -> Result<(), String> {
+    if starts.is_none_or(|starts| starts.iter().any(|start| target.starts_with(start))) {
+        return Ok(());
+    }
+    Err(format!("{} is no name for {target} code; --raw writes it there anyway", output.display()))
 }
 
 fn describe(files: &[&PathBuf], json: bool) -> Outcome {
@@ -118,6 +131,11 @@ fn job(matches: &ArgMatches, files: &[&PathBuf]) -> Result<Job, Box<dyn Error>> 
     let mut job = Job::new();
     for file in files {
         let content = read(file)?;
+        if Bundle::from_bytes(&content).is_ok() {
+            return Err(
+                format!("{} is a bundle, which only --inspect reads", file.display()).into()
+            );
+        }
         let language = named.map_or_else(|| language(file, &content), |(_, language)| *language);
         job = job.input(&file.to_string_lossy(), language, content);
     }

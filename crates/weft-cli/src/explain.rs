@@ -75,12 +75,13 @@ fn print(out: &mut impl Write, facts: &Facts) -> io::Result<()> {
             continue;
         }
         let saved: u64 = own.values().map(|(_, saved)| saved).sum();
-        writeln!(out, "{kernel}: {}, {} saved", plural(runs, "launch"), crate::size(saved))?;
+        let (kernel, runs_text) = (readable(kernel), plural(runs, "launch"));
+        writeln!(out, "{kernel}: {runs_text}, {} saved", crate::size(saved))?;
         let mut lines: Vec<_> = own.iter().collect();
         lines.sort_by_key(|((topic, ..), (count, _))| (*topic, std::cmp::Reverse(*count)));
         for topic in lines.chunk_by(|a, b| a.0.0 == b.0.0) {
             for (fact, (count, _)) in topic.iter().take(MAX_LINES) {
-                writeln!(out, "  {}", sentence(facts, fact, *count))?;
+                writeln!(out, "  {}", readable(&sentence(facts, fact, *count)))?;
             }
             if topic.len() > MAX_LINES {
                 writeln!(out, "  and {} more like those", topic.len() - MAX_LINES)?;
@@ -120,7 +121,28 @@ fn sentence(facts: &Facts, (topic, line, text): &(Topic, u32, String), count: u6
     }
 }
 
+/// The text with C++'s names for its mangled ones. A SYCL kernel is named after a type.
+fn readable(text: &str) -> String {
+    let is_gap = |c: char| !c.is_ascii_alphanumeric() && c != '_';
+    let word = |piece: &str| {
+        let symbol = piece.trim_end_matches(is_gap);
+        let known = cpp_demangle::Symbol::new(symbol).ok().filter(|_| symbol.starts_with("_Z"));
+        let name = known.and_then(|known| known.demangle().ok());
+        let name = name.as_deref().unwrap_or(symbol).trim_start_matches("typeinfo name for ");
+        [name, &piece[symbol.len()..]].concat()
+    };
+    text.split_inclusive(is_gap).map(word).collect()
+}
+
 fn plural(count: u64, noun: &str) -> String {
     let ending = if noun.ends_with("ch") { "es" } else { "s" };
     format!("{count} {noun}{}", if count == 1 { "" } else { ending })
+}
+
+#[test]
+fn the_names_of_sycl_kernels_are_made_readable() {
+    assert_eq!(
+        readable("of _ZTSZ4mainE4Step, `_ZTS3Sum`; f, _Zed"),
+        "of main::Step, `Sum`; f, _Zed"
+    );
 }

@@ -232,6 +232,8 @@ fn the_command_takes_files_as_users_save_them_and_says_what_is_wrong() {
         (with(&["-t", "gfx9999"]), "gfx9999"),
         (with(&["-t", "volta"]), "not a target"),
         (with(&["-o", "k.hsaco"]), "one --target"),
+        (with(&["-t", "sm_90", "-o", "k.spv"]), "no name for sm_90 code"),
+        (weft(&["K.weft", "-o", "k.ptx"]), "is a bundle"),
     ] {
         assert!(!succeeded && text.contains(cause), "{cause} is not in: {text}");
     }
