@@ -282,6 +282,12 @@ fn footprint(
         Some((bytes, bytes.over(&domain)?, first.rest.point().is_some()))
     });
     match placed {
+        // A pointer to the end of one allocation may have been taken for the start of the next.
+        Some((_, extent, _))
+            if window.allocations[view.allocation].shared && !all.overlaps(extent) =>
+        {
+            Err(remark("may reach outside the allocation that its pointer leads into", line))
+        }
         Some((bytes, extent, exact)) => {
             let plain = access.plain && exact;
             Ok(Some(Footprint {

@@ -90,14 +90,18 @@ impl Setup {
         self.program(source, options).kernel(name).unwrap()
     }
 
-    /// Builds `source`, by way of SPIR-V if `WEFT_TEST_SPIRV` has a command that translates it.
+    /// Builds `source`. Panics with the log if that fails.
     pub fn program(&self, source: &str, options: &str) -> Program {
+        self.try_program(source, options).unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    /// Builds `source`, by way of SPIR-V if `WEFT_TEST_SPIRV` has a command that translates it.
+    pub fn try_program(&self, source: &str, options: &str) -> weft_cl::Result<Program> {
         let program = match std::env::var_os("WEFT_TEST_SPIRV") {
             Some(how) => self.context.program_from_il(&through::translated(&how, source, options)),
             None => self.context.program(source),
-        };
-        let built = program.and_then(|program| program.build(options).map(|()| program));
-        built.unwrap_or_else(|error| panic!("{error}"))
+        }?;
+        program.build(options).map(|()| program)
     }
 
     /// Runs a kernel whose first argument starts as `data`, and gives what that became.

@@ -14,6 +14,8 @@ use std::time::Duration;
 use weft_kernel::frame;
 use weft_suite::{Child, Target, setup, target};
 
+const TWICE: &str = "WEFT_TEST_TWICE";
+
 /// A seed, and the parts of its kernel to leave out.
 pub type Request = (u64, BTreeSet<u32>);
 
@@ -39,13 +41,19 @@ impl Judge {
         self
     }
 
+    /// The same, with each kernel launched twice in a row.
+    pub fn twice(mut self) -> Self {
+        self.settings.push((TWICE, "1".into()));
+        self
+    }
+
     fn start(&self) -> (process::Child, UnixStream) {
         let (socket, theirs) = UnixStream::pair().unwrap();
         socket.set_read_timeout(Some(Duration::from_secs(150))).unwrap();
         let log = File::options().create(true).append(true).open(&self.log).unwrap();
         let child = Child::new("judge").env("WEFT_LOG", "info").env("WEFT_CACHE_SIZE", "0");
         let mut command = child.command();
-        command.envs(self.settings.iter().cloned());
+        command.env_remove("WEFT_TEST_SPIRV").envs(self.settings.iter().cloned());
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(log);
         (command.spawn().unwrap(), socket)
     }
@@ -85,12 +93,13 @@ pub fn serve() {
     let cl = setup();
     // These are enough for every way to lay the work-items over a GPU's threads.
     let launches = if target() == Target::Cuda { 10 } else { 1 };
+    let in_a_row = if std::env::var_os(TWICE).is_some() { 2 } else { 1 };
     while let Ok((seed, omitted)) = frame::read::<Request>(&mut socket) {
         eprintln!("seed {seed}");
         let case = case(seed, &omitted);
         let run = || -> weft_cl::Result<Written> {
             let kernel = case.launch.build(&cl, &case.source)?;
-            let launches = (0..launches).map(|_| case.launch.run(&cl, &kernel));
+            let launches = (0..launches).map(|_| case.launch.run(&cl, &kernel, in_a_row));
             Ok(launches.collect::<weft_cl::Result<Vec<Written>>>()?.concat())
         };
         let verdict: Verdict = run().map_err(|error| error.to_string());

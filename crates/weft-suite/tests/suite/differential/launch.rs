@@ -96,11 +96,11 @@ impl Launch {
             _ if std::env::var_os("WEFT_TUNING").is_some() => "-w -cl-std=CL3.0",
             _ => "-w -cl-std=CL3.0 -DMODEL",
         };
-        cl.context.build(source, options)?.kernel("test")
+        cl.try_program(source, options)?.kernel("test")
     }
 
-    /// Runs the kernel on fresh buffers.
-    pub fn run(&self, cl: &Setup, kernel: &Kernel) -> Result<Written> {
+    /// Runs the kernel on fresh buffers, so many times.
+    pub fn run(&self, cl: &Setup, kernel: &Kernel, times: usize) -> Result<Written> {
         let mut rng = Rng::with_seed(self.data_seed);
         let (items, owned) = (self.items(), self.items() * SLOTS);
         let mut order: Vec<i32> = (0..items as i32).collect();
@@ -124,7 +124,8 @@ impl Launch {
         let mut args: Vec<&dyn Arg> = buffers.iter().map(|buffer| buffer as &dyn Arg).collect();
         args.extend([&scratch as &dyn Arg, &n, &salt, &0, &0.75_f32]);
         let range = Range::new(&self.global[..self.dims]).offset(self.offset);
-        cl.queue.run(kernel, &args, self.local.map_or(range, |local| range.local(local)))?;
+        let range = self.local.map_or(range, |local| range.local(local));
+        (0..times).try_for_each(|_| cl.queue.run(kernel, &args, range).map(drop))?;
         let names = params();
         written.map(|i| Ok((names[i].1.clone(), cl.queue.read(&buffers[i])?))).collect()
     }

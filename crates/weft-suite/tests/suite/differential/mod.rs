@@ -34,6 +34,8 @@ fn scalar_and_vector_code_write_the_same_bytes() {
     let mut judges = Vec::from(["off", "always", "auto"].map(mode));
     let oracle = env::var_os("WEFT_TEST_ORACLE");
     judges.extend(oracle.map(|driver| Judge::new(ORACLE, ("WEFT_TEST_DRIVER", driver), &folder)));
+    let through = env::var_os("WEFT_TEST_SPIRV");
+    judges.extend(through.map(|how| Judge::new(ORACLE, ("WEFT_TEST_SPIRV", how), &folder)));
 
     compare(&mut judges, seeds);
 
@@ -42,6 +44,20 @@ fn scalar_and_vector_code_write_the_same_bytes() {
     // The comparison shows nothing about kernels that the vectoriser declines.
     let (wide, all) = (log.matches(" wide\n").count(), log.matches("seed ").count());
     assert!(2 * wide >= all, "only {wide} of {all} kernels were vectorised:\n{log}");
+}
+
+#[test]
+fn two_launches_in_a_row_write_the_same_bytes_fused() {
+    if Child::role().is_some() {
+        return judge::serve();
+    }
+    let seeds = seeds().unwrap_or(0..20);
+    let folder = scratch(&format!("differential-fused-{}", seeds.start));
+    let mode = |name: &'static str| Judge::new(name, ("WEFT_FUSION", name.into()), &folder).twice();
+    let mut judges = ["off", "always"].map(mode);
+    compare(&mut judges, seeds);
+    let log = judges[1].log();
+    assert!(log.contains("fused 2 commands") && !log.contains("weft: warn"), "{log}");
 }
 
 #[test]

@@ -81,3 +81,7 @@ kernel void plane(global uint *out, global const uint *in) {
 
 typedef struct { long pad; global uint *out; global const uint *in; } Pair;
 kernel void paired(Pair pair, int step) { pair.out[I] = pair.in[I + step] + 1; }
+kernel void strays(Pair pair, int back) {
+    pair.out[I] = pair.in[I] + 1;
+    if (back) pair.out[I] += pair.in[-1 - (long)I];
+}

@@ -146,11 +146,11 @@ fn pointers_in_structures_take_part_in_the_proof() {
                 0
             );
         };
-        for (step, size) in [(0, 2), (1, 1)] {
+        for (name, step, size) in [("paired", 0, 2), ("paired", 1, 1), ("strays", 0, 1)] {
             let mut data: Vec<u32> = (0..=N as u32).collect();
             [a, b].into_iter().for_each(|to| copy(to, data.as_ptr().cast()));
             for (out, from, step) in [(b, a, 0), (c, b, step)] {
-                let (kernel, named) = (kernels.1.kernel("paired").unwrap(), [a, b, c]);
+                let (kernel, named) = (kernels.1.kernel(name).unwrap(), [a, b, c]);
                 // SAFETY: the list has three pointers.
                 unsafe {
                     raw!(
