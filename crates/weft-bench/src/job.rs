@@ -5,6 +5,9 @@ use std::fmt::Debug;
 use std::time::Instant;
 use weft_cl::{Arg, Context, Mem, Pod, Program, Queue, Range, Result};
 
+/// The operations that a division, a root or another maths function is counted as.
+pub(crate) const FUNCTION: usize = 12;
+
 type Step = Box<dyn Fn(&Queue) -> Result<()>>;
 
 /// Says what is wrong with a result, if anything is.
@@ -17,6 +20,10 @@ pub(crate) struct Job {
     pub program: Program,
     /// The number of operations in one run, for a benchmark that reports the time of one.
     pub operations: Cell<u32>,
+    /// The size of the memory objects that a run uses.
+    pub bytes: Cell<usize>,
+    /// What [`Job::computes`] was told.
+    pub arithmetic: Cell<Option<usize>>,
     /// Whether the sizes are to fill a large GPU.
     large: bool,
     rng: RefCell<fastrand::Rng>,
@@ -36,6 +43,8 @@ impl Job {
             queue: context.queue(0)?,
             program,
             operations: Cell::new(1),
+            bytes: Cell::new(0),
+            arithmetic: Cell::new(None),
             rng: RefCell::new(fastrand::Rng::with_seed(1)),
             memory: RefCell::default(),
             resets: RefCell::default(),
@@ -49,6 +58,12 @@ impl Job {
     /// A size for a CPU, or the one for a GPU.
     pub fn size<T>(&self, usual: T, large: T) -> T {
         if self.large { large } else { usual }
+    }
+
+    /// States the arithmetic of a run, which gives it a floor. A fused multiply-add counts as one
+    /// operation, one on 64 bits as two, and a maths function as [`FUNCTION`]. Indices are free.
+    pub fn computes(&self, operations: usize) {
+        self.arithmetic.set(Some(operations));
     }
 
     /// `count` values drawn by `draw`.
@@ -70,12 +85,13 @@ impl Job {
 
     /// A buffer that holds `data`.
     pub fn input<T: Pod>(&self, data: &[T]) -> Result<Mem> {
+        self.bytes.update(|bytes| bytes + size_of_val(data));
         Ok(self.keep(self.context.buffer_from(data)?))
     }
 
     /// Makes `buffer` hold `data` at the start of every run. The copy is not timed.
     pub fn start_from<T: Pod>(&self, buffer: &Mem, data: &[T]) -> Result<()> {
-        self.resets.borrow_mut().push((self.input(data)?, buffer.clone()));
+        self.resets.borrow_mut().push((self.context.buffer_from(data)?, buffer.clone()));
         Ok(())
     }
 

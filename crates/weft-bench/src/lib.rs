@@ -4,6 +4,8 @@
 //! within each benchmark, so that a drift in the machine's speed touches all alike.
 
 mod cases;
+mod chart;
+mod floor;
 mod job;
 mod report;
 mod runner;

@@ -1,5 +1,6 @@
 //! Results, as a table and as JSON.
 
+use crate::chart;
 use crate::worker::Identity;
 use serde::Serialize;
 use std::fmt::Write;
@@ -51,6 +52,8 @@ impl Outcome {
 pub struct Row {
     pub(crate) name: &'static str,
     pub(crate) in_mean: bool,
+    /// The least seconds that its bytes and operations could take on the first device.
+    pub(crate) floor: Option<f64>,
     pub(crate) results: Vec<Outcome>,
 }
 
@@ -59,6 +62,17 @@ impl Row {
     fn ratios(&self, column: usize) -> Option<[f64; 2]> {
         let (first, other) = (self.results[0].times()?, self.results[column].times()?);
         Some([0, 1].map(|i| other[i] / first[i]))
+    }
+
+    /// The best time of the fastest other device, over that of the first.
+    fn lead(&self) -> Option<f64> {
+        (1..self.results.len()).filter_map(|column| Some(self.ratios(column)?[0])).reduce(f64::min)
+    }
+
+    /// The floor, and the share of the first device's best time that it explains.
+    fn floor_cells(&self) -> Option<String> {
+        let (floor, best) = (self.floor?, self.results[0].times()?[0]);
+        Some(format!("{:>10}{:>6.0}%", milliseconds(floor), 100.0 * floor / best))
     }
 }
 
@@ -100,6 +114,22 @@ impl Report {
         (kernels > 0).then(|| Mean { best: mean(0), median: mean(1), kernels })
     }
 
+    fn leads(&self) -> Vec<(&str, f64)> {
+        let counted = self.rows.iter().filter(|row| row.in_mean);
+        counted.filter_map(|row| Some((row.name, row.lead()?))).collect()
+    }
+
+    fn mean_lead(&self) -> Option<f64> {
+        let leads = self.leads();
+        let sum: f64 = leads.iter().map(|(_, lead)| lead.ln()).sum();
+        (!leads.is_empty()).then(|| (sum / leads.len() as f64).exp())
+    }
+
+    /// An SVG chart of each kernel's speed over that of the fastest other device, if there is one.
+    pub fn chart(&self) -> Option<String> {
+        Some(chart::draw(self.leads(), self.mean_lead()?))
+    }
+
     /// The whole report as JSON.
     pub fn json(&self) -> String {
         let means: Vec<_> = (0..self.devices.len()).map(|column| self.mean(column)).collect();
@@ -108,6 +138,7 @@ impl Report {
             "devices": self.devices,
             "benchmarks": self.rows,
             "means": means,
+            "mean_over_fastest": self.mean_lead(),
         });
         format!("{report:#}\n")
     }
@@ -120,7 +151,8 @@ impl Report {
         }
         text += "\nTimes are in ms. A ratio above 1 means that [1] is faster.\n\n";
         let times = |column| format!("{:>10}{:>9}", format!("[{}] best", column + 1), "median");
-        text + &self.line("", times, |column| format!("[{}]/[1]", column + 1))
+        let line = self.line("", times, |column| format!("[{}]/[1]", column + 1));
+        format!("{text}{}{:>10}{:>7}\n", line.trim_end(), "floor", "share")
     }
 
     /// One row of the table. Its ratios compare best times.
@@ -133,7 +165,8 @@ impl Report {
             Outcome::Failed { .. } => "FAILED".into(),
         };
         let name = format!("{}{}", row.name, if row.in_mean { "" } else { " *" });
-        self.line(&name, times, |column| ratio(row.ratios(column).map(|ratios| ratios[0])))
+        let line = self.line(&name, times, |column| ratio(row.ratios(column).map(|both| both[0])));
+        format!("{}{}\n", line.trim_end(), row.floor_cells().unwrap_or_default())
     }
 
     /// The means, and what went wrong.
@@ -147,6 +180,14 @@ impl Report {
             text += &line("geometric mean, best", |mean| ratio(Some(mean.best)));
             text += &line("geometric mean, median", |mean| ratio(Some(mean.median)));
             text += &line("kernels in the mean", |mean| mean.kernels.to_string());
+        }
+        let lowest = self.leads().into_iter().min_by(|a, b| a.1.total_cmp(&b.1));
+        if let Some((mean, (name, least))) = self.mean_lead().zip(lowest) {
+            let _ = writeln!(
+                text,
+                "\nOver the fastest other device of each kernel: {mean:.2} in geometric mean, \
+                 and at least {least:.2} ({name})."
+            );
         }
         if self.rows.iter().any(|row| !row.in_mean) {
             text += "\n* An overhead, which is not part of the mean.\n";
@@ -194,6 +235,7 @@ mod tests {
         let row = |name, in_mean, second| Row {
             name,
             in_mean,
+            floor: (name == "twice").then_some(0.0004),
             results: vec![Outcome::of(vec![0.003, 0.001, 0.002]), second],
         };
         let rows = vec![
@@ -211,6 +253,16 @@ mod tests {
         let last_words: Vec<_> =
             footer.lines().filter_map(|line| line.split(' ').next_back()).collect();
         assert_eq!(last_words[1..4], ["4.00", "2.00", "2"]);
+    }
+
+    #[test]
+    fn a_row_ends_with_its_floor_and_the_chart_has_the_kernels_of_the_mean() {
+        let report = report();
+        assert!(report.row(&report.rows[0]).ends_with("0.400    40%\n"));
+        assert!(report.footer().contains("4.00 in geometric mean, and at least 2.00 (twice)"));
+        let chart = report.chart().unwrap();
+        assert!(chart.find(">eight<").unwrap() < chart.find(">twice<").unwrap());
+        assert!(!chart.contains(">wrong<") && !chart.contains(">launch<"));
     }
 
     #[test]

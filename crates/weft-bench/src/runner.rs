@@ -113,7 +113,13 @@ impl Session {
         let mut times: Vec<Result<Vec<f64>, Outcome>> = vec![Ok(Vec::new()); self.columns.len()];
         let timing = (0..turns).map(|_| Request::Time);
         let prepare = Request::Prepare(benchmark.name.into(), self.is_large());
+        let mut floor = None;
         for request in [prepare].into_iter().chain(timing).chain([Request::Finish]) {
+            if matches!((&request, times.first()), (Request::Finish, Some(Ok(_))))
+                && let Reply::Times(least) = self.columns[0].process.ask(&Request::Floor)
+            {
+                floor = least.first().copied();
+            }
             // What is not timed runs side by side.
             let together = !matches!(request, Request::Time);
             let live = self.columns.iter_mut().zip(&times).filter(|(_, state)| state.is_ok());
@@ -130,7 +136,7 @@ impl Session {
             }
         }
         let results = times.into_iter().map(|times| times.map_or_else(|bad| bad, Outcome::of));
-        Row { name: benchmark.name, in_mean: benchmark.in_mean, results: results.collect() }
+        Row { name: benchmark.name, in_mean: benchmark.in_mean, floor, results: results.collect() }
     }
 
     /// A worker that cannot be restarted stays dead, and fails each further benchmark.

@@ -3,6 +3,7 @@
 use crate::cases::{
     benchmarks, call_benchmarks, chain_benchmarks, language_benchmarks, network_benchmarks,
 };
+use crate::floor;
 use crate::job::Job;
 use crate::sockets::Bare;
 use serde::{Deserialize, Serialize};
@@ -32,6 +33,8 @@ pub(crate) enum Request {
     Prepare(String, bool),
     /// Repeats it for one turn. The answer is [`Reply::Times`].
     Time,
+    /// Measures its floor. The answer is [`Reply::Times`], with one time or none.
+    Floor,
     /// Checks it again and releases it.
     Finish,
 }
@@ -88,6 +91,10 @@ impl Worker {
             Request::Time => {
                 let job = self.job.as_ref().ok_or("nothing is prepared")?;
                 time(|| job.run())
+            }
+            Request::Floor => {
+                let floor = self.job.as_ref().map(floor::seconds).transpose()?;
+                Ok(Reply::Times(floor.flatten().into_iter().collect()))
             }
             Request::Finish if self.bare.take().is_some() => Ok(Reply::Right),
             Request::Finish => judge(&self.job.take().ok_or("nothing is prepared")?),

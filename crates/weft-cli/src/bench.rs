@@ -45,6 +45,11 @@ pub fn command() -> Command {
         switch("chains").conflicts_with("network").help(
             "Time chains of kernels instead: fused, with fusion off, and through a server on loopback",
         ),
+        Arg::new("chart")
+            .long("chart")
+            .value_name("FILE")
+            .value_parser(value_parser!(PathBuf))
+            .help("Also draw each kernel's speed over the fastest other device's, as SVG"),
         switch("json").help("Print JSON instead of a table"),
         switch("list").help("Print the benchmarks' names and run nothing"),
     ])
@@ -89,6 +94,11 @@ pub fn main(matches: &ArgMatches) -> Outcome {
     }
     drop(bar);
     write!(out, "{}", if json { report.json() } else { report.footer() })?;
+    if let Some(path) = matches.get_one::<PathBuf>("chart") {
+        let chart = report.chart().ok_or("a chart needs a kernel that two devices got right")?;
+        let failed = |error| format!("cannot write {}: {error}", path.display());
+        std::fs::write(path, chart).map_err(failed)?;
+    }
     Ok(if report.first_device_passed() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

@@ -15,6 +15,7 @@ fn mandelbrot(job: &Job) -> Result<()> {
         let orbit = std::iter::successors(Some((0.0, 0.0)), next).take(limit);
         orbit.take_while(|(r, i)| r * r + i * i <= 4.0).count() as i32
     });
+    job.computes(7 * expected.iter().map(|&steps| steps as usize).sum::<usize>());
     // A fused multiply-add changes the count of a few points at the set's boundary.
     let out = job.output(expected, width * height / 500, |got, expected| got == expected)?;
     let range = Range::new([width, height]);
@@ -25,6 +26,7 @@ fn collatz(job: &Job) -> Result<()> {
     let count = job.size(1 << 17, 1 << 22);
     let next = |&n: &u64| (n != 1).then_some(if n % 2 == 0 { n / 2 } else { 3 * n + 1 });
     let steps = each(count, |i| std::iter::successors(Some(i as u64 + 1), next).count() as u32 - 1);
+    job.computes(10 * steps.iter().map(|&steps| steps as usize).sum::<usize>());
     job.launch("collatz", &[&job.exact(steps)?], Range::new([count]))
 }
 
@@ -35,6 +37,7 @@ fn binary_search(job: &Job) -> Result<()> {
     let found =
         job.exact(keys.iter().map(|key| if key % 3 == 0 { key / 3 } else { -1 }).collect())?;
     let (sorted, keys) = (job.input(&sorted)?, job.input(&keys)?);
+    job.computes(4 * count * (n as usize).ilog2() as usize);
     job.launch("binary_search", &[&found, &sorted, &n, &keys], Range::new([count]))
 }
 
@@ -54,5 +57,6 @@ fn nearest_centre(job: &Job) -> Result<()> {
     let (labels, points) = (job.exact(labels)?, job.input(&points)?);
     let (centres, clusters, features) = (job.input(&centres)?, clusters as i32, features as i32);
     let range = Range::new([count]);
+    job.computes(2 * count * (clusters * features) as usize);
     job.launch("nearest_centre", &[&labels, &points, &centres, &clusters, &features], range)
 }

@@ -18,10 +18,12 @@ pub(super) fn groups(items: usize) -> Range {
 fn reduce_tree(job: &Job) -> Result<()> {
     let v = job.floats(elements(job));
     let sums = job.near::<f32>(v.chunks(GROUP).map(|group| group.iter().sum()).collect(), 1e-5)?;
+    job.computes(v.len());
     job.launch("reduce_tree", &[&sums, &job.input(&v)?, &Local(4 * GROUP)], groups(v.len()))
 }
 
 fn dot_product(job: &Job) -> Result<()> {
+    job.computes(elements(job));
     strided_dot(job, "dot_product", Some(&Local(4 * GROUP)))
 }
 
@@ -53,10 +55,12 @@ pub(super) fn running_sum(block: &mut [u32]) {
 }
 
 fn scan_stepwise(job: &Job) -> Result<()> {
+    job.computes(elements(job) / 2 * GROUP.ilog2() as usize);
     in_blocks(job, "scan_stepwise", (elements(job) / 2, 1), running_sum)
 }
 
 fn scan_tree(job: &Job) -> Result<()> {
+    job.computes(elements(job));
     in_blocks(job, "scan_tree", (elements(job) / 2, 2), |block| {
         block.rotate_right(1);
         block[0] = 0;
@@ -77,10 +81,12 @@ fn bitonic_global(job: &Job) -> Result<()> {
             job.launch("bitonic_global", &[&keys, &size, &stride], Range::new([input.len()]))?;
         }
     }
+    job.computes(input.len() * (stages * (stages + 1) / 2) as usize);
     Ok(())
 }
 
 fn bitonic_local(job: &Job) -> Result<()> {
+    job.computes(elements(job) / 8 * (1..=GROUP.ilog2() as usize).sum::<usize>());
     in_blocks(job, "bitonic_local", (elements(job) / 8, 1), <[u32]>::sort_unstable)
 }
 
@@ -90,6 +96,7 @@ fn histogram(job: &Job) -> Result<()> {
     data.iter().for_each(|&value| counts[usize::from(value)] += 1);
     let bins = job.exact(counts)?;
     job.start_from(&bins, &[0_u32; 256])?;
+    job.computes(data.len());
     job.launch(
         "histogram",
         &[&bins, &job.input(&data)?, &(data.len() as i32)],

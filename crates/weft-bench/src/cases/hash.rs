@@ -31,6 +31,7 @@ fn sha256_block(job: &Job) -> Result<()> {
     let n = items(job);
     let [blocks, k] = [16 * n, 64].map(|count| job.random(count, |rng| rng.u32(..)));
     let digests = job.exact(each(n, |i| compress(&blocks[16 * i..][..16], &k)).into_flattened())?;
+    job.computes((48 * 13 + 64 * 24) * n);
     job.launch("sha256_block", &[&digests, &job.input(&blocks)?, &job.input(&k)?], Range::new([n]))
 }
 
@@ -42,6 +43,7 @@ fn crc32(job: &Job) -> Result<()> {
     let add = |crc: u32, byte: &u8| shift_byte(crc ^ u32::from(*byte));
     let sums = each(n, |i| !records[i * length..][..length].iter().fold(!0, add));
     let (sums, records) = (job.exact(sums)?, job.input(&records)?);
+    job.computes(4 * n * length);
     job.launch("crc32", &[&sums, &records, &(length as i32), &job.input(&table)?], Range::new([n]))
 }
 
@@ -53,6 +55,7 @@ fn mix64(job: &Job) -> Result<()> {
         x ^ x >> 31
     };
     let out = job.exact(each(n, |x| (0..rounds).fold(x as u64, round)))?;
+    job.computes(12 * n * rounds as usize);
     job.launch("mix64", &[&out, &rounds], Range::new([n]))
 }
 
@@ -69,5 +72,6 @@ fn monte_carlo(job: &Job) -> Result<()> {
         (0..samples).filter(|_| square() + square() < 2048 * 2048).count() as u32
     });
     let hits = job.exact(hits)?;
+    job.computes(22 * seeds.len() * samples as usize);
     job.launch("monte_carlo", &[&hits, &job.input(&seeds)?, &samples], Range::new([seeds.len()]))
 }

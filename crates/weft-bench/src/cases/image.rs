@@ -23,6 +23,7 @@ fn images<T: Pod + Debug>(
     let image = || -> Result<Mem> {
         let image = job.context.image(CL_MEM_OBJECT_IMAGE2D, (CL_RGBA, channel_type), [n, n, 1])?;
         job.queue.write_image(&image, pixels)?;
+        job.bytes.update(|bytes| bytes + size_of_val(pixels));
         Ok(job.keep(image))
     };
     let out = image()?;
@@ -50,6 +51,7 @@ fn image_rotate(job: &Job) -> Result<()> {
     });
     // The specification leaves the precision of filtering open, and GPUs use 8-bit weights.
     let [out, input] = images(job, CL_FLOAT, (&pixels, expected), near(0.01))?;
+    job.computes(36 * n * n);
     job.launch("image_rotate", &[&out, &input, &cosine, &sine], Range::new([n, n]))
 }
 
@@ -65,5 +67,6 @@ fn image_blur(job: &Job) -> Result<()> {
     let sampler = job.context.sampler(false, CL_ADDRESS_CLAMP_TO_EDGE, CL_FILTER_NEAREST)?;
     let kernel = job.program.kernel("image_blur")?;
     job.step(move |queue| queue.run(&kernel, &[&out, &input, &sampler], Range::new([n, n])));
+    job.computes(80 * n * n);
     Ok(())
 }

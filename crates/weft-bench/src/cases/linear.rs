@@ -25,6 +25,7 @@ fn transposed(matrix: &[f32], n: usize) -> Vec<f32> {
 fn matmul(job: &Job, kernel: &str, n: usize, range: Range) -> Result<()> {
     let (a, b) = (job.floats(n * n), job.floats(n * n));
     let c = job.near(each(n, |row| times_matrix(&a[row * n..][..n], &b)).concat(), 1e-4)?;
+    job.computes(n * n * n);
     job.launch(kernel, &[&c, &job.input(&a)?, &job.input(&b)?, &(n as i32)], range)
 }
 
@@ -51,6 +52,7 @@ fn matvec(job: &Job, kernel: &str, store: fn(&[f32]) -> Vec<f32>) -> Result<()> 
     let n = side(job);
     let (a, x) = (job.floats(n * n), job.floats(n));
     let y = job.near(times_matrix(&x, &a), 1e-4)?;
+    job.computes(n * n);
     job.launch(
         kernel,
         &[&y, &job.input(&store(&a))?, &job.input(&x)?, &(n as i32)],
@@ -69,6 +71,7 @@ fn matvec_columns(job: &Job) -> Result<()> {
 fn transpose(job: &Job, kernel: &str, range: Range) -> Result<()> {
     let n = side(job);
     let a = job.floats(n * n);
+    job.computes(0);
     job.launch(kernel, &[&job.exact(transposed(&a, n))?, &job.input(&a)?, &(n as i32)], range)
 }
 
@@ -95,5 +98,6 @@ fn sparse_rows(job: &Job) -> Result<()> {
     let y = job.near::<f32>(sums.collect(), 1e-5)?;
     let (starts, columns) = (job.input(&starts)?, job.input(&columns)?);
     let (values, x) = (job.input(&values)?, job.input(&x)?);
+    job.computes(entries);
     job.launch("sparse_rows", &[&y, &starts, &columns, &values, &x], Range::new([rows]))
 }

@@ -1,7 +1,7 @@
 //! Kernels bound by floating-point arithmetic. Their references use double precision.
 
 use super::each;
-use crate::job::Job;
+use crate::job::{FUNCTION, Job};
 use weft_cl::{Range, Result};
 
 benchmarks!(
@@ -27,6 +27,7 @@ fn nbody(job: &Job) -> Result<()> {
         force.map(|part| part as f32)
     });
     let forces = job.near(forces.into_flattened(), 1e-3)?;
+    job.computes((12 + FUNCTION) * n * n);
     job.launch("nbody", &[&forces, &job.input(&bodies)?, &(n as i32)], Range::new([n]))
 }
 
@@ -39,6 +40,7 @@ fn normal(d: f64) -> f64 {
 }
 
 fn black_scholes(job: &Job) -> Result<()> {
+    job.computes((30 + 9 * FUNCTION) * items(job));
     let prices = job.random(items(job), |rng| 5.0 + 25.0 * rng.f32());
     let years = job.random(items(job), |rng| 0.25 + 10.0 * rng.f32());
     let terms = [15.0_f32, 0.02, 0.3];
@@ -56,6 +58,7 @@ fn black_scholes(job: &Job) -> Result<()> {
 }
 
 fn haversine(job: &Job) -> Result<()> {
+    job.computes((10 + 6 * FUNCTION) * items(job));
     let places = job.random(items(job), |rng| [2.0 * rng.f32() - 1.0, 4.0 * rng.f32() - 2.0]);
     let home = [0.75_f32, 0.25];
     let angles = each(places.len(), |i| {
@@ -68,6 +71,7 @@ fn haversine(job: &Job) -> Result<()> {
 }
 
 fn activation(job: &Job) -> Result<()> {
+    job.computes((8 + 3 * FUNCTION) * items(job));
     let input = job.random(items(job), |rng| 8.0 * rng.f32() - 4.0);
     let expected = each(input.len(), |i| {
         let x = f64::from(input[i]);
@@ -79,6 +83,7 @@ fn activation(job: &Job) -> Result<()> {
 }
 
 fn damped_wave_double(job: &Job) -> Result<()> {
+    job.computes((5 + 4 * FUNCTION) * items(job));
     let times = job.random(items(job) / 2, |rng| 50.0 * rng.f64());
     let wave = |t: &f64| (-0.1 * t).exp() * (3.0 * t).sin() + (1.0 + t).ln() * t.cos();
     let out = job.near(each(times.len(), |i| wave(&times[i])), 1e-13)?;
@@ -91,5 +96,6 @@ fn integrate_double(job: &Job) -> Result<()> {
     let height = |k: i32| 4.0 / (1.0 + ((f64::from(k) + 0.5) * width).powi(2));
     let sums = each(items as usize, |i| (0..steps).map(|k| height(i as i32 * steps + k)).sum());
     let sums = job.near::<f64>(sums, 1e-12)?;
+    job.computes(2 * (4 + FUNCTION) * items as usize * steps as usize);
     job.launch("integrate_double", &[&sums, &steps, &width], Range::new([items as usize]))
 }

@@ -17,6 +17,7 @@ fn fir(job: &Job) -> Result<()> {
     let sums = each(n, |i| signal[i..].iter().zip(&taps).map(|(a, b)| a * b).sum());
     let out = job.near::<f32>(sums, 1e-5)?;
     let (signal, taps) = (job.input(&signal)?, job.input(&taps)?);
+    job.computes(n * count);
     job.launch("fir", &[&out, &signal, &taps, &(count as i32)], Range::new([n]))
 }
 
@@ -33,6 +34,7 @@ fn jacobi_2d(job: &Job) -> Result<()> {
     });
     let (out, size) = (job.near(expected, 1e-5)?, n as i32);
     let range = Range::new([n.next_multiple_of(16); 2]).local([16, 16]);
+    job.computes(4 * n * n);
     job.launch("jacobi_2d", &[&out, &job.input(&v)?, &size, &size], range)
 }
 
@@ -44,6 +46,7 @@ fn blur(job: &Job, kernel: &str, range: Range) -> Result<()> {
         (0..25).map(|k| weights[k] * tap(k)).sum::<f32>()
     });
     let (out, v, weights) = (job.near(expected, 1e-5)?, job.input(&v)?, job.input(&weights)?);
+    job.computes(25 * width * height);
     job.launch(kernel, &[&out, &v, &weights, &(width as i32), &(height as i32)], range)
 }
 
@@ -73,6 +76,7 @@ fn sobel(job: &Job) -> Result<()> {
         (gx.abs() + gy.abs()).min(255) as u8
     });
     let (out, v) = (job.exact(expected)?, job.input(&v)?);
+    job.computes(14 * width * height);
     job.launch("sobel", &[&out, &v, &(width as i32), &(height as i32)], Range::new(picture(job)))
 }
 
@@ -84,6 +88,7 @@ fn life(job: &Job) -> Result<()> {
         i32::from(matches!((cells[y * n + x], around.sum()), (_, 3) | (1, 4)))
     });
     let (out, size) = (job.exact(expected)?, n as i32);
+    job.computes(10 * n * n);
     job.launch("life", &[&out, &job.input(&cells)?, &size, &size], Range::new([n, n]))
 }
 
@@ -99,5 +104,6 @@ fn heat_3d(job: &Job) -> Result<()> {
         v[i] + 0.1 * (pair(1) + pair(n) + pair(n * n) - 6.0 * v[i])
     });
     let out = job.near(expected, 1e-5)?;
+    job.computes(7 * v.len());
     job.launch("heat_3d", &[&out, &job.input(&v)?, &(n as i32), &0.1_f32], Range::new([n; 3]))
 }

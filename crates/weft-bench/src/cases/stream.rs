@@ -17,6 +17,7 @@ fn pairwise(job: &Job, count: usize, combine: fn(f32, f32) -> f32) -> Result<[we
 }
 
 fn triad(job: &Job) -> Result<()> {
+    job.computes(2 * elements(job));
     let [a, b, c] = pairwise(job, 2 * elements(job), |b, c| b + 0.4 * c)?;
     job.launch("triad", &[&a, &b, &c, &0.4_f32], Range::new([2 * elements(job)]))
 }
@@ -27,10 +28,12 @@ fn saxpy(job: &Job) -> Result<()> {
     let out = job.near(x.iter().zip(&y).map(|(x, y)| y + 2.5 * x).collect(), 1e-5)?;
     job.start_from(&out, &y)?;
     let range = Range::new([n.next_multiple_of(256)]).local([256]);
+    job.computes(n);
     job.launch("saxpy", &[&out, &job.input(&x)?, &2.5_f32, &(n as i32)], range)
 }
 
 fn grid_stride(job: &Job) -> Result<()> {
+    job.computes(elements(job));
     let [c, a, b] = pairwise(job, elements(job), |a, b| a * b)?;
     job.launch(
         "grid_stride",
@@ -40,11 +43,13 @@ fn grid_stride(job: &Job) -> Result<()> {
 }
 
 fn blend_float4(job: &Job) -> Result<()> {
+    job.computes(5 * elements(job));
     let [out, a, b] = pairwise(job, elements(job), |a, b| ((a + (b - a) * 0.25) * 1.5).min(1.0))?;
     job.launch("blend_float4", &[&out, &a, &b, &0.25_f32], Range::new([elements(job) / 4]))
 }
 
 fn greyscale(job: &Job) -> Result<()> {
+    job.computes(9 * elements(job));
     let pixels = job.random(elements(job), |rng| rng.u32(..).to_le_bytes());
     let grey = pixels.iter().map(|pixel| {
         let [r, g, b, _] = pixel.map(f32::from);
@@ -63,5 +68,6 @@ fn particles(job: &Job) -> Result<()> {
     });
     let all = job.near(after.collect(), 1e-5)?;
     job.start_from(&all, &before)?;
+    job.computes(6 * count);
     job.launch("particles", &[&all, &dt], Range::new([count]))
 }
