@@ -33,7 +33,7 @@ pub enum DeviceKind {
     Remote,
 }
 
-/// How a GPU chooses among the ways to lay a launch over its threads.
+/// How a device chooses among the forms of a kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tuning {
     /// By timing them, for kernels that run long enough.
@@ -70,7 +70,7 @@ pub struct Config {
     pub threads: Option<NonZeroUsize>,
     /// Whether work-items run in SIMD lanes.
     pub vectorise: Vectorise,
-    /// How a GPU lays launches over its threads.
+    /// How a device chooses among the forms of a kernel.
     pub tuning: Tuning,
     /// When commands are fused.
     pub fusion: FusionMode,

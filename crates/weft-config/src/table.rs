@@ -127,8 +127,9 @@ pub const SETTINGS: &[Setting] = &[
         flag: "tuning",
         value_name: "MODE",
         default: "auto",
-        help: "How a GPU lays work-items over its threads: auto (the fastest way, found by timing \
-               launches), off (a thread each) or rotate (every way in turn, for tests)",
+        help: "How a device chooses among the forms of a kernel: auto (the fastest, found by timing \
+               launches), off (the first, which on a GPU is a thread for each work-item) or rotate \
+               (every form in turn, for tests)",
         store: |config, value| values::choice(value, TUNINGS).map(|mode| config.tuning = mode),
     },
     Setting {

@@ -27,6 +27,7 @@ pub fn device(config: &Config, builder: Arc<Builder>) -> Arc<dyn Device> {
         generator: Generator {
             builder,
             vectorise: config.vectorise,
+            tuning: config.tuning,
             log: config.log,
             report: Report::new(config),
         },

@@ -95,6 +95,11 @@ impl ArgumentBlock {
         self.regions.iter().all(|region| (region.len() as u64) < NARROW_LIMIT)
     }
 
+    /// The size of all memory objects together.
+    pub fn bytes(&self) -> u64 {
+        self.regions.iter().map(|region| region.len() as u64).sum()
+    }
+
     /// Whether no two memory objects share a byte.
     pub fn are_disjoint(&self) -> bool {
         self.regions.windows(2).all(|pair| pair[0].end <= pair[1].start)

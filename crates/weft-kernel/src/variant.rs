@@ -2,6 +2,7 @@
 
 use crate::image::{ImageFormat, Sampler};
 use serde::{Deserialize, Serialize};
+use std::fmt;
 
 /// The most work-items that run together in SIMD lanes. Every gang width divides it.
 pub const MAX_WIDTH: u32 = 64;
@@ -32,6 +33,78 @@ pub struct Variant {
     pub samplers: Vec<Sampler>,
     /// Whether to run work-items in SIMD lanes.
     pub vectorise: Vectorise,
+    /// Which of the ways to compile all that.
+    pub form: Form,
+}
+
+/// One of several ways to compile a variant, which give the same results. The default is the
+/// compiler's own choice, and the others are found by timing.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Form {
+    /// How work-items use the SIMD lanes.
+    pub lanes: Lanes,
+    /// Integer arguments that are taken for constants: the index and the bits of each.
+    pub pinned: Vec<(u32, u64)>,
+    /// Whether buffers that are only written are written past the caches.
+    pub streams: bool,
+}
+
+impl Form {
+    /// Whether vector types stay whole in gangs.
+    pub fn is_packed(&self) -> bool {
+        matches!(self.lanes, Lanes::Gangs(gangs) if gangs.packed)
+    }
+}
+
+impl fmt::Display for Form {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self.lanes {
+            Lanes::Estimated => write!(out, "the estimated lanes")?,
+            Lanes::Alone => write!(out, "one work-item at a time")?,
+            Lanes::Gangs(Gangs { width, packed, turned }) => {
+                let packed = if packed { " with whole vectors" } else { "" };
+                write!(out, "gangs of {width}{packed}{}", if turned { " in turns" } else { "" })?;
+            }
+        }
+        for (index, bits) in &self.pinned {
+            write!(out, ", argument {index} as {bits}")?;
+        }
+        write!(out, "{}", if self.streams { ", stores past the caches" } else { "" })
+    }
+}
+
+/// How work-items use the SIMD lanes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Lanes {
+    /// As the compiler estimates to be best.
+    #[default]
+    Estimated,
+    /// One at a time, with each one's own loops in lanes.
+    Alone,
+    /// Side by side.
+    Gangs(Gangs),
+}
+
+/// How work-items run side by side.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Gangs {
+    /// How many do.
+    pub width: u32,
+    /// Whether a `float4` or the like stays whole, beside those of the other work-items.
+    pub packed: bool,
+    /// Whether gangs take each iteration of a loop in turn, if it walks far through memory.
+    pub turned: bool,
+}
+
+/// What may be faster than the code that was generated.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Doubts {
+    /// Other uses of the lanes.
+    pub lanes: Vec<Lanes>,
+    /// Arguments that are worth pinning: the index of each, and the largest value that is.
+    pub pins: Vec<(u32, u64)>,
+    /// Whether [`Form::streams`] would change anything.
+    pub streams: bool,
 }
 
 /// The class of a global size.
@@ -86,4 +159,8 @@ pub struct CpuCode {
     pub declined: Option<String>,
     /// The source line that the reason is about, or else the kernel's, or 0.
     pub line: u32,
+    /// The forms that are worth timing beside this one.
+    pub doubts: Doubts,
+    /// Whether the kernel takes long to compile.
+    pub large: bool,
 }

@@ -142,6 +142,12 @@ impl Value {
         }
     }
 
+    /// What a `shufflevector` picks for each element, or nothing where any value will do.
+    pub fn picks(self) -> Vec<Option<u32>> {
+        let pick = |index: u32| u32::try_from(ffi!(LLVMGetMaskValue(self.0, index))).ok();
+        (0..self.ty().length()).map(pick).collect()
+    }
+
     /// Whether this is an `or` whose operands share no bit, and so an addition.
     pub fn is_disjoint_or(self) -> bool {
         self.op() == Op::Or && ffi!(LLVMGetIsDisjoint(self.0)) != 0
@@ -236,6 +242,13 @@ impl Value {
         let node = ffi!(LLVMMDNodeInContext2(context, items.as_mut_ptr(), 2));
         ffi!(debuginfo::LLVMMetadataReplaceAllUsesWith(itself, node));
         self.set_metadata("llvm.loop", node);
+    }
+
+    /// Tells the back end that what a store writes will not be read soon.
+    pub fn mark_non_temporal(self) {
+        let (context, mut one) =
+            (crate::context::current(), ffi!(LLVMValueAsMetadata(Self::i32(1).0)));
+        self.set_metadata("nontemporal", ffi!(LLVMMDNodeInContext2(context, &mut one, 1)));
     }
 
     pub(crate) fn set_metadata(self, kind: &str, node: LLVMMetadataRef) {

@@ -135,7 +135,7 @@ pub fn width(shapes: &Shapes, estimate: &Estimate, simd: Simd) -> u32 {
 
 /// The most registers that one gang of native width needs at once in its deepest loops, for the
 /// values that are used there.
-fn pressure(shapes: &Shapes) -> u32 {
+pub fn pressure(shapes: &Shapes) -> u32 {
     let deepest = (0..shapes.code.len()).map(|block| shapes.cfg.depth(block)).max().unwrap_or(0);
     let hot = shapes.instructions().filter(|&(block, _)| shapes.cfg.depth(block) == deepest);
     let hot: Vec<Value> = hot.map(|(_, instruction)| instruction).collect();

@@ -364,6 +364,7 @@ impl<'a> Emitter<'a> {
             active,
             // Regions that take turns already repeat much of each other.
             budget: if self.regions.turns > 0 { 0 } else { DUPLICATION_BUDGET },
+            packs: plan.packed,
         };
         vectorise::emit(self.b, &gang);
     }

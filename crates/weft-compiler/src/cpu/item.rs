@@ -118,7 +118,10 @@ impl Item {
     fn call(&self, job: &Job<'_>, kernel: Function) {
         let b = Builder::at_end(self.function.append_block());
         let pixels = self.params().filter(|(input, _)| matches!(input, Input::Pixels(_)));
-        let (given, pixels) = (self.function.params(), pixels.map(|(_, param)| param));
+        let (mut given, pixels) = (self.function.params(), pixels.map(|(_, param)| param));
+        for &(index, bits) in &job.variant.form.pinned {
+            given[index as usize] = Value::int(given[index as usize].ty(), bits as i64);
+        }
         let known = (&*job.variant.formats, &*job.variant.samplers);
         b.call(kernel, &crate::image::bind(&b, &job.info.params, &given, pixels, known));
         b.ret();

@@ -5,11 +5,13 @@ mod calls;
 mod coalesce;
 mod cost;
 mod division;
+mod doubts;
 mod driver;
 mod entry;
 mod half;
 mod item;
 mod lower;
+mod native;
 mod normal;
 mod object;
 mod order;
@@ -20,6 +22,7 @@ mod processor;
 mod regions;
 mod saved;
 mod steps;
+mod streams;
 mod sub_group;
 mod waits;
 
@@ -30,7 +33,7 @@ use sub_group::SubGroups;
 use weft_kernel::language::CPU_SUB_GROUP_SIZE;
 use weft_kernel::protocol::{Bitcode, Reply};
 use weft_kernel::signature::KernelInfo;
-use weft_kernel::variant::{CpuCode, Variant};
+use weft_kernel::variant::{CpuCode, Doubts, Gangs, Lanes, Variant};
 use weft_llvm::{Machine, Module};
 
 pub use passes::LLVM_OPTIONS;
@@ -65,6 +68,7 @@ pub fn build(
 
     library::isolate(job.machine, &module, kernel);
     module.functions().into_iter().for_each(division::guard);
+    native::lower_calls(&job, &module);
     let kernel = library::link(job.machine, &module, &[])?;
     job.sub_groups = SubGroups::of(kernel, sub_groups.size, variant)?;
     let item = Item::around(&job, kernel)?;
@@ -73,7 +77,9 @@ pub fn build(
     job.machine.run(&module, passes::SCALAR);
     job.checkpoint(&module, "scalar")?;
 
+    let (large, has_rivals) = (doubts::is_large(&item), doubts::may_have_rivals(&job, &item));
     let plan = plan::choose(&job, item)?;
+    let mut doubts = if has_rivals { doubts::of(&job, &plan) } else { Doubts::default() };
     let regions = regions::split(&job, &plan);
     job.checkpoint(&module, "regions")?;
 
@@ -81,7 +87,10 @@ pub fn build(
     let symbol = entry::emit(&job, &plan.item, &driver);
     job.checkpoint(&module, "driver")?;
 
-    object::finish(&job, &module, driver.function)?;
+    object::optimise(&job, &module, driver.function);
+    let streamed = streams::stores(&job, driver.function);
+    doubts.streams = !streamed.is_empty();
+    object::finish(&job, &module, driver.function, &streamed)?;
     let code = CpuCode {
         symbol,
         granule: driver.granule,
@@ -91,6 +100,8 @@ pub fn build(
         width: plan.width,
         declined: plan.declined,
         line,
+        doubts,
+        large,
     };
     Ok((module, code))
 }
@@ -100,6 +111,12 @@ impl Job<'_> {
     fn team(&self) -> Option<[u32; 3]> {
         let flatten = |local: [u32; 3]| [local.iter().product(), 1, 1];
         self.variant.local.map(|local| if self.sub_groups.flat { flatten(local) } else { local })
+    }
+
+    /// The gangs that were asked for, in place of an estimate.
+    fn gangs(&self) -> Option<Gangs> {
+        let Lanes::Gangs(gangs) = self.variant.form.lanes else { return None };
+        Some(gangs)
     }
 
     fn checkpoint(&self, module: &Module, step: &str) -> Result<(), String> {

@@ -1,22 +1,68 @@
 //! The last optimisations.
 
-use super::{Job, half, passes};
+use super::{Job, half, native, passes, streams};
 use crate::provided::space;
-use weft_llvm::{Builder, Function, Module, Op, Place, Value};
+use weft_kernel::variant::Lanes;
+use weft_llvm::{Builder, Function, Module, Op, Place, Predicate, Value};
 
-pub fn finish(job: &Job<'_>, module: &Module, driver: Function) -> Result<(), String> {
+pub fn optimise(job: &Job<'_>, module: &Module, driver: Function) {
     job.machine.run(module, crate::inline::INLINE);
-    driver.instructions().into_iter().for_each(unlock_local_atomic);
-    job.machine.run_on(driver, passes::DRIVER);
-    driver.instructions().into_iter().for_each(scalarise_single_store);
     for function in module.functions().into_iter().filter(|function| function.is_defined()) {
-        half::widen(job, function);
-        function.instructions().into_iter().for_each(allow_any_address);
         function.add_number_attribute(Place::Function, "uwtable", 2);
         function.add_text_attribute("prefer-vector-width", &(32 * job.simd.lanes).to_string());
         function.add_text_attribute("min-legal-vector-width", "512");
     }
+    driver.instructions().into_iter().for_each(unlock_local_atomic);
+    job.machine.run_on(driver, &passes::driver(driver.blocks().len()));
+    if job.variant.form.lanes == Lanes::Alone {
+        job.machine.run_on(driver, passes::OWN_LOOPS);
+    }
+}
+
+/// `streamed` are the stores that may pass the caches.
+pub fn finish(
+    job: &Job<'_>,
+    module: &Module,
+    driver: Function,
+    streamed: &[Value],
+) -> Result<(), String> {
+    native::lower_estimates(job, module);
+    driver.instructions().into_iter().for_each(scalarise_single_store);
+    if !job.simd.mask_registers {
+        driver.instructions().into_iter().for_each(spread_mask);
+    }
+    for function in module.functions().into_iter().filter(|function| function.is_defined()) {
+        function.instructions().into_iter().for_each(allow_any_address);
+    }
+    if job.variant.form.streams {
+        streams::bypass(job, driver, streamed);
+    }
+    for function in module.functions().into_iter().filter(|function| function.is_defined()) {
+        half::widen(job, function);
+    }
     job.checkpoint(module, "final")
+}
+
+/// LLVM would build the mask of a load, a store or a gather from its bits one lane at a time.
+fn spread_mask(call: Value) {
+    let index = match call.intrinsic() {
+        Some("llvm.masked.load" | "llvm.masked.gather") => 1,
+        Some("llvm.masked.store") => 2,
+        _ => return,
+    };
+    let mask = call.operand(index);
+    if mask.op() != Op::BitCast || mask.operand(0).ty().is_vector() {
+        return;
+    }
+    let (b, lanes) = (Builder::before(call), mask.ty().length());
+    let word = |from: i64| {
+        let bits = b.with(Op::LShr, b.resize(mask.operand(0), 64, false), from);
+        b.splat(b.resize(bits, 32, false), lanes)
+    };
+    let words = b.shuffle(word(0), word(32), (0..lanes).map(|lane| lane / 32 * lanes));
+    let own: Vec<Value> = (0..lanes).map(|lane| Value::i32(1 << (lane % 32))).collect();
+    let own = Value::vector(&own);
+    call.set_operand(index, b.compare(Predicate::Eq, b.and(words, own), own));
 }
 
 /// One thread runs a whole group, so nothing can come between the read and the write.

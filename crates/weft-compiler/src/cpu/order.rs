@@ -48,7 +48,8 @@ pub fn choose(
     axis: usize,
     frame: Frame,
 ) -> (Order, bool) {
-    let turned = frame.bytes() <= MAX_FRAME_BYTES && take_turns(item, shapes);
+    let may_turn = job.gangs().is_none_or(|gangs| gangs.turned);
+    let turned = may_turn && frame.bytes() <= MAX_FRAME_BYTES && take_turns(item, shapes);
     let order = if job.info.group_use == GroupUse::Cooperates {
         Order::Rows
     } else if turned {

@@ -2,8 +2,15 @@
 
 /// Loops are unrolled more readily than for C, so that private arrays become registers.
 /// Instructions stay in source order: sunk to their uses, a stencil's loads would all come first.
-pub const LLVM_OPTIONS: &[&str] =
-    &["-unroll-threshold=900", "-unroll-allow-peeling=false", "-instcombine-code-sinking=false"];
+/// A choice stays a conditional move, as a kernel's data is seldom predictable.
+/// The scheduler compares accesses in pairs, so it is given only so many at a time.
+pub const LLVM_OPTIONS: &[&str] = &[
+    "-unroll-threshold=900",
+    "-unroll-allow-peeling=false",
+    "-instcombine-code-sinking=false",
+    "-x86-cmov-converter=false",
+    "-dag-maps-huge-region=200",
+];
 
 /// Optimises one work-item. Nothing here threads jumps or widens 32-bit
 /// counters, as both would hide structure from the vectoriser.
@@ -30,8 +37,21 @@ pub const NORMALISE: &str =
 /// Puts a region that was cut from a kernel back into SSA form.
 pub const REGION: &str = "mem2reg,instsimplify,early-cse,adce,simplifycfg";
 
+/// LLVM's analysis of counters looks at all the loops that come before each, so it is left out past
+/// this many blocks.
+const MANY_BLOCKS: usize = 1000;
+
 /// Optimises the loops over work-items.
-pub const DRIVER: &str = "sroa<modify-cfg>,early-cse<memssa>,simplifycfg,\
-    instcombine<no-verify-fixpoint>,jump-threading,adce,simplifycfg,\
-    loop-mssa(licm,indvars,loop-deletion),early-cse<memssa>,instcombine<no-verify-fixpoint>,\
-    adce,simplifycfg";
+pub fn driver(blocks: usize) -> String {
+    let loops = if blocks > MANY_BLOCKS { "licm" } else { "licm,indvars,loop-deletion" };
+    format!(
+        "sroa<modify-cfg>,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,\
+         jump-threading,adce,simplifycfg,loop-mssa({loops}),early-cse<memssa>,\
+         instcombine<no-verify-fixpoint>,adce,simplifycfg"
+    )
+}
+
+/// Vectorises and unrolls the loops of work-items that run one at a time.
+pub const OWN_LOOPS: &str = "loop-mssa(loop-rotate,licm,indvars),loop-vectorize,\
+    instcombine<no-verify-fixpoint>,simplifycfg,slp-vectorizer,loop-unroll<O2>,instcombine<no-verify-fixpoint>,\
+    loop-mssa(licm),simplifycfg";

@@ -5,12 +5,12 @@ use super::item::Item;
 use super::normal::normalise;
 use super::order::{self, Order};
 use super::private::{self, Frame};
-use super::{Job, coalesce, lower, passes, waits};
-use crate::analysis::Shapes;
+use super::{Job, coalesce, doubts, lower, passes, waits};
+use crate::analysis::{Cfg, Shapes};
 use crate::emit::end_dead_ends;
 use weft_kernel::calls::HostUse;
 use weft_kernel::signature::GroupUse;
-use weft_kernel::variant::{Extent, MAX_WIDTH, Vectorise};
+use weft_kernel::variant::{Extent, Gangs, Lanes, MAX_WIDTH, Vectorise};
 
 /// The most private memory of one gang. It keeps offsets within 32 bits.
 const MAX_GANG_BYTES: u64 = 16 << 20;
@@ -31,7 +31,10 @@ pub struct Plan {
     pub frame: Frame,
     pub axis: usize,
     pub width: u32,
+    pub packed: bool,
     pub order: Order,
+    /// Other uses of the lanes that the estimates cannot rule out.
+    pub rivals: Vec<Lanes>,
     pub declined: Option<String>,
 }
 
@@ -58,15 +61,25 @@ fn sub_group_plan(job: &Job<'_>, item: Item) -> Result<Plan, String> {
         true => Order::Turns,
         false => order::choose(job, &item, &shapes, 0, frame).0,
     };
-    Ok(Plan { item, frame, axis: 0, width, order, declined: None })
+    Ok(Plan {
+        item,
+        frame,
+        axis: 0,
+        width,
+        packed: false,
+        order,
+        rivals: Vec::new(),
+        declined: None,
+    })
 }
 
 fn best_plan(job: &Job<'_>, item: Item) -> Plan {
+    let mut rivals = Vec::new();
     let declined = match candidate_axes(job, &item) {
         Ok(axes) => {
             let copy = item.with(item.function.duplicate());
             let function = copy.function;
-            match vector_plan(job, &item, copy, &axes) {
+            match vector_plan(job, &item, copy, &axes, &mut rivals) {
                 Ok(plan) => {
                     item.function.erase();
                     return plan;
@@ -81,13 +94,20 @@ fn best_plan(job: &Job<'_>, item: Item) -> Plan {
     };
     let frame = private::relocate(&item, false);
     normalise(job, item.function);
-    Plan { item, frame, axis: 0, width: 1, order: Order::Rows, declined: Some(declined) }
+    if job.variant.vectorise == Vectorise::Auto && !Cfg::of(item.function).loops.is_empty() {
+        rivals.push(Lanes::Alone);
+    }
+    let (order, declined) = (Order::Rows, Some(declined));
+    Plan { item, frame, axis: 0, width: 1, packed: false, order, rivals, declined }
 }
 
 /// The dimensions that gangs could lie along, each with the widest gang that it allows.
 fn candidate_axes(job: &Job<'_>, item: &Item) -> Result<Vec<(usize, u32)>, String> {
     if job.variant.vectorise == Vectorise::Off {
         return Err("vectorising is switched off".into());
+    }
+    if job.variant.form.lanes == Lanes::Alone {
+        return Err("this form is for one work-item at a time".into());
     }
     if job.info.prints {
         return Err("it calls printf".into());
@@ -114,11 +134,13 @@ fn candidate_axes(job: &Job<'_>, item: &Item) -> Result<Vec<(usize, u32)>, Strin
     if axes.is_empty() { Err("too few work-items lie side by side".into()) } else { Ok(axes) }
 }
 
+/// If the estimates speak against gangs, those that are still worth timing are left in `rivals`.
 fn vector_plan(
     job: &Job<'_>,
     scalar: &Item,
     item: Item,
     axes: &[(usize, u32)],
+    rivals: &mut Vec<Lanes>,
 ) -> Result<Plan, String> {
     let frame = private::relocate(&item, true);
     let any_group = job.info.group_use == GroupUse::Cooperates && job.variant.local.is_none();
@@ -126,7 +148,10 @@ fn vector_plan(
     if frame.bytes() > limit {
         return Err(format!("each work-item has {} bytes of private arrays", frame.bytes()));
     }
-    job.machine.run_on(item.function, passes::SCALARISE);
+    let (packable, packed) = (doubts::is_packable(&item), job.gangs().is_some_and(|g| g.packed));
+    if !packed {
+        job.machine.run_on(item.function, passes::SCALARISE);
+    }
     normalise(job, item.function);
 
     let estimates = axes.iter().map(|&(axis, widest)| {
@@ -142,8 +167,8 @@ fn vector_plan(
         return Err("a loop may wait for another work-item's atomic or volatile access".into());
     }
     let (order, turned) = order::choose(job, &item, &shapes, axis, frame);
-    let unrolled = coalesce::unroll_row_walks(job, &item, axis, &mut shapes);
-    if coalesce::neighbours(job, &item, axis, &mut shapes) {
+    let unrolled = !packed && coalesce::unroll_row_walks(job, &item, axis, &mut shapes);
+    if !packed && coalesce::neighbours(job, &item, axis, &mut shapes) {
         let mut joined = cost::of_gang(&shapes, job.simd);
         if unrolled {
             // The old loop stays for the last iterations, and the new one runs less often.
@@ -151,14 +176,22 @@ fn vector_plan(
         }
         estimate = joined;
     }
-    // Reading memory in order, or calling the host a gang at a time, gains more than any of the
-    // costs that are estimated.
-    if job.variant.vectorise == Vectorise::Auto && !turned && job.info.host_use == HostUse::None {
+    let width = job.gangs().map_or_else(|| cost::width(&shapes, &estimate, job.simd), |g| g.width);
+    let gangs = Gangs { width: width.min(widest), packed, turned };
+    if job.variant.vectorise == Vectorise::Auto && job.gangs().is_none() {
         normalise(job, scalar.function);
-        compare(&estimate, cost::of_scalar(scalar.function, job.simd))?;
+        let alone = cost::of_scalar(scalar.function, job.simd);
+        let choice =
+            doubts::Choice { gangs, widest, packable, shapes: &shapes, estimate: &estimate };
+        // Reading memory in order, or calling the host a gang at a time, gains more than any of
+        // the costs that are estimated.
+        if !turned && job.info.host_use == HostUse::None {
+            compare(&estimate, alone).inspect_err(|_| *rivals = choice.if_declined(job.simd))?;
+        }
+        *rivals = choice.if_taken(alone, job.simd);
     }
-    let width = cost::width(&shapes, &estimate, job.simd).min(widest);
-    Ok(Plan { item, frame, axis, width, order, declined: None })
+    let (width, rivals) = (gangs.width, std::mem::take(rivals));
+    Ok(Plan { item, frame, axis, width, packed, order, rivals, declined: None })
 }
 
 fn compare(vector: &Estimate, scalar: f64) -> Result<(), String> {

@@ -75,8 +75,17 @@ fn for_cpu(
     let each = |kernel| {
         let (formats, samplers, vectorise) = (Vec::new(), Vec::new(), Vectorise::Auto);
         let (local, extents, narrow, disjoint) = (None, [Extent::Ragged; 3], false, false);
-        let variant =
-            Variant { kernel, local, extents, narrow, disjoint, formats, samplers, vectorise };
+        let variant = Variant {
+            kernel,
+            local,
+            extents,
+            narrow,
+            disjoint,
+            formats,
+            samplers,
+            vectorise,
+            form: Default::default(),
+        };
         let (module, code) = cpu::build(program, &variant, &processor)?;
         let granule = code.granule.into_iter().flatten().map(u64::from).collect();
         let launch = vec![("granule", granule), ("private bytes", vec![code.private_bytes])];

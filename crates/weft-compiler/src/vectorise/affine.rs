@@ -32,7 +32,7 @@ impl Widener<'_> {
     pub(super) fn affine(&self, value: Value) -> Affine {
         match self.held.get(&value) {
             Some(Held::Affine(affine)) => *affine,
-            Some(Held::Parts(_)) => unreachable!("{value:?} is not affine"),
+            Some(_) => unreachable!("{value:?} is not affine"),
             None => Affine::certain(value),
         }
     }

@@ -192,6 +192,7 @@ impl Widener<'_> {
             let Some((value, _)) = incoming else { continue };
             let shape = self.shapes.get(phi);
             let values = match shape {
+                Shape::Varying if self.is_packed(phi.ty()) => vec![self.packed(value)],
                 Shape::Varying => self.parts(value),
                 _ if shape.is_certain() => vec![self.affine(value).base],
                 _ => {
@@ -208,6 +209,7 @@ impl Widener<'_> {
     fn read_phi(&mut self, phi: Value) {
         let values: Vec<Value> = self.slots(phi).into_iter().map(|s| self.b.read(s)).collect();
         let held = match (self.shapes.get(phi), values.as_slice()) {
+            (Shape::Varying, &[whole]) if self.is_packed(phi.ty()) => Held::Packed(whole),
             (Shape::Varying, _) => Held::Parts(values),
             (Shape::Affine { holds, .. }, &[base, low, exact, lanes]) => {
                 let low =
@@ -222,8 +224,10 @@ impl Widener<'_> {
 
     fn slots(&mut self, phi: Value) -> Vec<Value> {
         let (b, width, ty, shape) = (self.b, self.width, phi.ty(), self.shapes.get(phi));
+        let is_packed = self.is_packed(ty);
         let make = || {
             let types = match shape {
+                Shape::Varying if is_packed => vec![ty.scalar().vector(ty.length() * width)],
                 Shape::Varying => parts::types(ty).iter().map(|part| part.vector(width)).collect(),
                 _ if shape.is_certain() => vec![ty],
                 _ => vec![ty, Type::int(1), Type::int(1), ty.vector(width)],

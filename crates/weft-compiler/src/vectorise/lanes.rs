@@ -1,28 +1,40 @@
 //! Arithmetic on whole vectors.
 
-use super::{Widener, parts};
+use super::{ESTIMATE, Widener, estimate, parts};
 use crate::analysis::Elementwise;
-use weft_llvm::{Op, Type, Value};
+use weft_llvm::{Op, Value};
+
+type Get<Widener> = fn(&mut Widener, Value) -> Vec<Value>;
 
 impl Widener<'_> {
     /// Computes an instruction without effects in all lanes, if vectors can do that.
     pub(super) fn compute(&mut self, instruction: Value) -> Option<Vec<Value>> {
         match instruction.op() {
             Op::Gep if instruction.ty().is_pointer() => Some(vec![self.addresses(instruction)]),
+            Op::Call if instruction.callee().is_some_and(|callee| callee.name() == ESTIMATE) => {
+                Some(vec![estimate(self.b, self.lanes(instruction.operand(0)), self.simd.lanes)])
+            }
             Op::BitCast => self.reinterpret(instruction),
-            Op::Call => self.intrinsic(instruction),
-            Op::Select => Some(self.select(instruction)),
             Op::ExtractElement | Op::InsertElement | Op::ExtractValue | Op::InsertValue => {
                 self.rearrange(instruction)
             }
-            op if op.is_binary() || op.is_cast() => Some(self.each_part(instruction)),
-            Op::ICmp | Op::FCmp | Op::FNeg | Op::Freeze => Some(self.each_part(instruction)),
+            _ => self.elementwise(instruction, Self::parts),
+        }
+    }
+
+    /// Computes an instruction that treats all elements alike, on the vectors that `get` gives.
+    pub(super) fn elementwise(&mut self, instruction: Value, get: Get<Self>) -> Option<Vec<Value>> {
+        match instruction.op() {
+            Op::Call => self.intrinsic(instruction, get),
+            Op::Select => Some(self.select(instruction, get)),
+            op if op.is_binary() || op.is_cast() => Some(self.each_part(instruction, get)),
+            Op::ICmp | Op::FCmp | Op::FNeg | Op::Freeze => Some(self.each_part(instruction, get)),
             _ => None,
         }
     }
 
-    fn each_part(&mut self, instruction: Value) -> Vec<Value> {
-        let operands: Vec<Vec<Value>> = instruction.operands().map(|o| self.parts(o)).collect();
+    fn each_part(&mut self, instruction: Value, get: Get<Self>) -> Vec<Value> {
+        let operands: Vec<Vec<Value>> = instruction.operands().map(|o| get(self, o)).collect();
         let part = |index: usize| {
             let (b, left) = (self.b, operands[0][index]);
             let right = || operands[1][index];
@@ -33,10 +45,10 @@ impl Widener<'_> {
                 Op::Freeze => b.freeze(left),
                 // Only a constant in the source is sure to be no zero in an inactive lane.
                 op if op.is_division() && !instruction.operand(1).is_constant() => {
-                    self.divide(op, left, right())
+                    self.divide(op, left, (instruction.operand(1), right()))
                 }
                 op if op.is_binary() => b.binary(op, left, right()),
-                op => b.cast(op, left, instruction.ty().scalar().vector(self.width)),
+                op => b.cast(op, left, left.ty().with_scalar(instruction.ty().scalar())),
             };
             if result != left {
                 result.copy_fast_math(instruction);
@@ -44,27 +56,6 @@ impl Widener<'_> {
             result
         };
         (0..operands[0].len()).map(part).collect()
-    }
-
-    /// CPUs have no vector division of integers. Floating point gives the exact quotient of those
-    /// that are well below its precision, and cannot trap in an inactive lane.
-    fn divide(&self, op: Op, dividend: Value, divisor: Value) -> Value {
-        let (b, ty) = (self.b, dividend.ty());
-        let float = match ty.scalar_bits() {
-            0..=16 => Type::float(),
-            17..=32 => Type::double(),
-            _ => return b.binary(op, dividend, self.mask.blend(b, divisor, Value::int(ty, 1))),
-        };
-        let (to_float, to_int) = match op {
-            Op::SDiv | Op::SRem => (Op::SiToFp, Op::FpToSi),
-            _ => (Op::UiToFp, Op::FpToUi),
-        };
-        let [top, bottom] = [dividend, divisor].map(|v| b.cast(to_float, v, ty.with_scalar(float)));
-        let quotient = b.cast(to_int, b.binary(Op::FDiv, top, bottom), ty);
-        match op {
-            Op::SDiv | Op::UDiv => quotient,
-            _ => b.sub(dividend, b.mul(quotient, divisor)),
-        }
     }
 
     /// A uniform scalar as it is, and any other as a vector.
@@ -84,15 +75,19 @@ impl Widener<'_> {
         if address.ty().is_vector() { address } else { b.splat(address, self.width) }
     }
 
-    fn select(&mut self, select: Value) -> Vec<Value> {
+    fn select(&mut self, select: Value, get: Get<Self>) -> Vec<Value> {
         let condition = select.operand(0);
         let conditions = if condition.ty().is_vector() {
-            self.parts(condition)
+            get(self, condition)
         } else {
             vec![self.narrowest(condition)]
         };
-        let arms = self.parts(select.operand(1)).into_iter().zip(self.parts(select.operand(2)));
+        let arms = get(self, select.operand(1)).into_iter().zip(get(self, select.operand(2)));
         let chosen = conditions.iter().cycle().zip(arms).map(|(&condition, (yes, no))| {
+            let condition = match condition.ty().is_vector() {
+                true => parts::stretch(self.b, condition, yes.ty().length()),
+                false => condition,
+            };
             let chosen = self.b.select(condition, yes, no);
             chosen.copy_fast_math(select);
             chosen
@@ -123,19 +118,19 @@ impl Widener<'_> {
         Some(parts)
     }
 
-    fn intrinsic(&mut self, call: Value) -> Option<Vec<Value>> {
+    fn intrinsic(&mut self, call: Value, get: Get<Self>) -> Option<Vec<Value>> {
         let (b, name) = (self.b, call.intrinsic()?);
         let (kind, mut arguments) = (Elementwise::of(call)?, call.arguments());
         if kind == Elementwise::Checked && arguments[0].ty().is_vector() {
             return None;
         }
         let flag = arguments.pop_if(|_| kind == Elementwise::Flagged);
-        let arguments: Vec<Vec<Value>> = arguments.into_iter().map(|a| self.parts(a)).collect();
+        let arguments: Vec<Vec<Value>> = arguments.into_iter().map(|a| get(self, a)).collect();
         let part = |index: usize| {
             let operands: Vec<Value> = arguments.iter().map(|a| a[index]).chain(flag).collect();
             let mut types = vec![operands[0].ty()];
             if kind == Elementwise::Converting {
-                types.insert(0, call.ty().scalar().vector(self.width));
+                types.insert(0, types[0].with_scalar(call.ty().scalar()));
             }
             let result = b.intrinsic(name, &types, &operands);
             result.copy_fast_math(call);

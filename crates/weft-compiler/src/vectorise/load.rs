@@ -17,7 +17,7 @@ impl Widener<'_> {
         Some(parts::recast(self.b, &pieces, load.ty().scalar()))
     }
 
-    fn load_piece(&self, access: Access, place: Place) -> Vec<Value> {
+    pub(super) fn load_piece(&self, access: Access, place: Place) -> Vec<Value> {
         let (b, size) = (self.b, access.piece_bytes);
         let lanes = match place {
             Place::Regular { first, stride: 0 } => {

@@ -1,5 +1,6 @@
 //! The set of active lanes.
 
+use super::parts::stretch;
 use weft_llvm::{Builder, Predicate, Type, Value};
 
 /// A set of lanes that is never empty while code runs under it.
@@ -37,7 +38,10 @@ impl Mask {
 
     /// `active` in the active lanes and `rest` in the others.
     pub fn blend(self, b: &Builder, active: Value, rest: Value) -> Value {
-        if self.is_full() { active } else { b.select(self.vector(b), active, rest) }
+        if self.is_full() {
+            return active;
+        }
+        b.select(stretch(b, self.vector(b), active.ty().length()), active, rest)
     }
 
     /// The number of the lowest active lane.

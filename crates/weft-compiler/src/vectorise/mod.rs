@@ -6,10 +6,13 @@
 mod across;
 mod affine;
 mod control;
+mod divide;
+mod estimate;
 mod interior;
 mod lanes;
 mod load;
 mod mask;
+mod packed;
 mod parts;
 mod place;
 mod replicate;
@@ -21,6 +24,7 @@ use mask::Mask;
 use rustc_hash::{FxHashMap, FxHashSet};
 use weft_llvm::{Block, Builder, Function, Layout, Op, Type, Value};
 
+pub use estimate::{ESTIMATE, estimate};
 pub use parts::split as scalars_of;
 pub use place::Pattern;
 
@@ -59,6 +63,8 @@ pub struct Gang<'a> {
     pub active: Value,
     /// How many instructions may be emitted twice, to give full gangs code without masks.
     pub budget: usize,
+    /// Whether values of vector types are kept whole.
+    pub packs: bool,
 }
 
 /// How a value of the scalar function is held.
@@ -66,6 +72,8 @@ pub struct Gang<'a> {
 enum Held {
     Affine(Affine),
     Parts(Vec<Value>),
+    /// The elements of lane 0, then those of lane 1, and so on.
+    Packed(Value),
 }
 
 struct Widener<'a> {
@@ -77,6 +85,7 @@ struct Widener<'a> {
     width: u32,
     mask: Mask,
     budget: usize,
+    packs: bool,
     held: FxHashMap<Value, Held>,
     /// Values whose low bits are known to be affine in the code being emitted.
     assumed: FxHashSet<Value>,
@@ -100,6 +109,7 @@ pub fn emit(b: &Builder, gang: &Gang<'_>) {
         width: gang.shapes.width,
         mask: Mask::of(gang.active),
         budget: gang.budget,
+        packs: gang.packs,
         held: params.map(|(param, &base)| (param, Held::Affine(Affine::certain(base)))).collect(),
         assumed: FxHashSet::default(),
         expanded: (b.block(), FxHashMap::default()),
@@ -118,6 +128,7 @@ impl Widener<'_> {
         let held = match self.shapes.get(instruction) {
             _ if let Some(kind) = Across::of(instruction) => self.across(kind, instruction),
             Shape::Affine { .. } => Held::Affine(self.affine_step(instruction)),
+            Shape::Varying if let Some(held) = self.keep_packed(instruction) => held,
             Shape::Varying => Held::Parts(self.varying(instruction)),
         };
         self.held.insert(instruction, held);
@@ -143,6 +154,7 @@ impl Widener<'_> {
     fn parts(&mut self, value: Value) -> Vec<Value> {
         match self.held.get(&value) {
             Some(Held::Parts(parts)) => return parts.clone(),
+            Some(&Held::Packed(whole)) => return self.unpack(whole),
             Some(Held::Affine(Affine { lanes: Some(lanes), .. })) => return vec![*lanes],
             _ => {}
         }

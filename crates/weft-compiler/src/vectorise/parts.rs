@@ -96,6 +96,14 @@ pub fn concatenate(b: &Builder, vectors: &[Value]) -> Value {
     b.shuffle(low, high, 0..2 * low.ty().length())
 }
 
+/// A vector of `length` elements, in which each of `lanes` is repeated.
+pub fn stretch(b: &Builder, lanes: Value, length: u32) -> Value {
+    match length / lanes.ty().length() {
+        1 => lanes,
+        copies => b.pick(lanes, (0..length).map(|j| j / copies)),
+    }
+}
+
 /// Transposes each square of `n` by `n` elements across `n` vectors, where `n` is 2 or 4. The
 /// squares are 128 bits wide, so that every shuffle is one instruction a register.
 pub fn transpose(b: &Builder, rows: &[Value]) -> Vec<Value> {

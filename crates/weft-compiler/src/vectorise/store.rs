@@ -4,18 +4,23 @@
 use super::mask::Mask;
 use super::place::{Access, Place};
 use super::{Widener, parts};
-use crate::emit::either;
-use weft_llvm::{AtomicOp, Op, Value};
+use crate::emit::{either, when};
+use weft_llvm::{AtomicOp, Op, Predicate, Value};
 
 impl Widener<'_> {
     pub(super) fn store(&mut self, store: Value) -> Option<()> {
         let access = self.access(store).filter(|access| access.piece.length() <= self.width)?;
-        let (b, value) = (self.b, store.operand(0));
-        let pieces = parts::recast(b, &self.parts(value), access.piece.scalar());
+        let pieces = parts::recast(self.b, &self.parts(store.operand(0)), access.piece.scalar());
+        self.store_pieces(access, store.operand(1), &pieces);
+        Some(())
+    }
+
+    pub(super) fn store_pieces(&mut self, access: Access, pointer: Value, pieces: &[Value]) {
+        let b = self.b;
         // Without mask registers, a test for a full gang costs far less than a masked store.
         let is_cheap = self.simd.mask_registers || access.owned;
         let full = if is_cheap { Value::bool(self.mask.is_full()) } else { self.mask.test_full(b) };
-        self.at(store.operand(1), |this, place| {
+        self.at(pointer, |this, place| {
             let mask = this.mask;
             either(b, full, |full| {
                 this.mask = if full { Mask::full(this.width) } else { mask };
@@ -30,7 +35,6 @@ impl Widener<'_> {
                 Vec::new()
             })
         });
-        Some(())
     }
 
     fn store_piece(&self, access: Access, place: Place, piece: &[Value]) {
@@ -44,6 +48,8 @@ impl Widener<'_> {
                 } else if access.owned && !self.simd.mask_registers {
                     let old = order(self.read(access, lanes.ty(), start));
                     self.write(access, order(self.mask.blend(b, b.freeze(lanes), old)), start);
+                } else if size >= 4 && stride > 0 && !self.simd.mask_registers {
+                    self.store_by_registers(access, lanes, start);
                 } else if size >= 4 || self.simd.mask_registers {
                     let arguments = [order(lanes), start, order(self.mask.vector(b))];
                     b.intrinsic("llvm.masked.store", &[lanes.ty(), start.ty()], &arguments);
@@ -63,8 +69,36 @@ impl Widener<'_> {
         }
     }
 
-    fn write(&self, access: Access, value: Value, pointer: Value) {
+    pub(super) fn write(&self, access: Access, value: Value, pointer: Value) {
         self.b.store(value, pointer, access.align).set_volatile(access.volatile);
+    }
+
+    /// A masked move is slow on some CPUs, and at an edge all registers but one are full or empty.
+    fn store_by_registers(&self, access: Access, lanes: Value, start: Value) {
+        let (b, size) = (self.b, self.simd.lanes.min(self.width));
+        for from in (0..self.width).step_by(size as usize) {
+            let own =
+                Mask::of(b.resize(b.with(Op::LShr, self.mask.bits, from.into()), size, false));
+            let value = b.pick(lanes, from..from + size);
+            let at = b.offset_by(start, i64::from(from) * access.piece_bytes);
+            let masked = || {
+                b.intrinsic(
+                    "llvm.masked.store",
+                    &[value.ty(), at.ty()],
+                    &[value, at, own.vector(b)],
+                );
+            };
+            if size == self.width {
+                return masked();
+            }
+            either(b, own.test_full(b), |full| {
+                match full {
+                    true => self.write(access, value, at),
+                    false => when(b, b.test(Predicate::Ne, own.bits, 0), masked),
+                }
+                Vec::new()
+            });
+        }
     }
 
     fn store_all(&self, access: Access, place: Place, piece: &[Value]) {
@@ -81,10 +115,16 @@ impl Widener<'_> {
     }
 
     fn store_active(&self, access: Access, place: Place, piece: &[Value]) {
-        let inputs = [&[self.pointers(place)], piece].concat();
+        // Offsets take half the registers that pointers do.
+        let (root, places) = match place {
+            Place::Offsets { root, offsets } => (Some(root), offsets),
+            Place::Regular { first, stride } => (Some(first), self.ramp(Value::i32(0), stride)),
+            Place::Pointers(pointers) => (None, pointers),
+        };
+        let inputs = [&[places], piece].concat();
         self.each_active_lane(&inputs, &[], |scalars| {
             let value = parts::join(self.b, access.piece, &mut scalars[1..].iter().copied());
-            self.write(access, value, scalars[0]);
+            self.write(access, value, root.map_or(scalars[0], |at| self.b.offset(at, scalars[0])));
             Vec::new()
         });
     }

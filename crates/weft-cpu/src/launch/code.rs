@@ -9,7 +9,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use weft_build::{Builder, Executable, Failure, MachineCode, host};
-use weft_config::{Log, Record, Report, Topic};
+use weft_config::{Log, Record, Report, Topic, Tuning};
 use weft_device::DeviceError;
 use weft_kernel::abi::Entry;
 use weft_kernel::variant::{CpuCode, Variant, Vectorise};
@@ -18,6 +18,7 @@ use weft_kernel::variant::{CpuCode, Variant, Vectorise};
 pub(crate) struct Generator {
     pub(crate) builder: Arc<Builder>,
     pub(crate) vectorise: Vectorise,
+    pub(crate) tuning: Tuning,
     pub(crate) log: Log,
     pub(crate) report: Report,
 }
@@ -58,6 +59,22 @@ impl Generator {
             text,
         });
         Ok(code)
+    }
+
+    /// Another form of code that runs already, so a failure costs only the chance of a gain.
+    pub(super) fn rival(
+        &self,
+        program: &Executable,
+        name: &str,
+        variant: &Variant,
+    ) -> Option<Code> {
+        let compiled = self.builder.cpu(program, variant).map_err(|failure| failure.to_string());
+        let loaded = compiled.and_then(|code| self.load(code).map_err(|error| error.to_string()));
+        let form = &variant.form;
+        let warn = |why: &String| {
+            self.log.info(format_args!("kernel {name} has no form with {form}: {why}"))
+        };
+        loaded.inspect_err(warn).ok()
     }
 
     /// A kernel that defeats the vectoriser still runs, as scalar code.
@@ -158,9 +175,15 @@ mod tests {
             formats: Vec::new(),
             samplers: Vec::new(),
             vectorise,
+            form: Default::default(),
         };
-        let generator =
-            Generator { builder, vectorise, log: Log::default(), report: Report::default() };
+        let generator = Generator {
+            builder,
+            vectorise,
+            tuning: Tuning::Off,
+            log: Log::default(),
+            report: Report::default(),
+        };
         generator.compile(&Executable::new(Bitcode(Vec::new())), variant)
     }
 

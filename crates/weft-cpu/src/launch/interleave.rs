@@ -63,7 +63,7 @@ impl Ready {
         let (kernel, _) = kernel_and_items(&launch)?;
         let (arguments, outline) = pack(kernel, &launch)?;
         let part = kernel.parts(&launch.range).next().expect("uniform groups make one part");
-        Ok(Self { code: kernel.code(&outline, &part)?, launch, part, arguments })
+        Ok(Self { code: kernel.code(&outline, &part)?.first.clone(), launch, part, arguments })
     }
 
     fn run(&self, span: &Span) -> Outcome {

@@ -1,6 +1,7 @@
 //! Loaded kernels, and what their launches teach about them.
 
-use super::code::{Code, Generator};
+use super::code::Generator;
+use super::forms::{Field, Forms};
 use super::local_size;
 use super::variants::{self, Variants};
 use crate::{lock, machine};
@@ -8,7 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 use weft_build::Executable;
-use weft_device::{DeviceError, Kernel, Outline};
+use weft_device::{DeviceError, Kernel, Launch, Outline};
 use weft_kernel::abi::{ArgLayout, MAX_GROUP_ITEMS};
 use weft_kernel::protocol::Built;
 use weft_kernel::range::{NdRange, Part};
@@ -45,7 +46,7 @@ impl Program {
 }
 
 /// Filled by the first launch that needs it. Others wait for that one, and for no other variant.
-type Slot = Arc<OnceLock<Result<Arc<Code>, DeviceError>>>;
+type Slot = Arc<OnceLock<Result<Arc<Forms>, DeviceError>>>;
 
 pub(super) struct CpuKernel {
     program: Arc<Program>,
@@ -67,15 +68,29 @@ impl CpuKernel {
     }
 
     /// The code for part of a launch, generated now if none like it came before.
-    pub(super) fn code(&self, outline: &Outline, part: &Part) -> Result<Arc<Code>, DeviceError> {
+    pub(super) fn code(&self, outline: &Outline, part: &Part) -> Result<Arc<Forms>, DeviceError> {
         let Program { generator, executable, .. } = &*self.program;
         let kernel = (self.index, self.info().group_use);
         let mut variant = variants::best(kernel, outline, part, generator.vectorise);
         let slot = lock(&self.variants).choose(&mut variant);
         slot.get_or_init(|| {
-            generator.generate(executable, &self.info().name, variant).map(Arc::new)
+            let first = generator.generate(executable, &self.info().name, variant.clone())?;
+            lock(&self.variants).large |= first.about.large;
+            Ok(Arc::new(Forms::new(variant, first)))
         })
         .clone()
+    }
+
+    pub(super) fn generator(&self) -> &Generator {
+        &self.program.generator
+    }
+
+    /// The forms among which a long launch that reaches `bytes` may choose.
+    pub(super) fn field(&self, forms: &Forms, launch: &Launch, bytes: u64) -> Option<Arc<Field>> {
+        let Program { generator, executable, .. } = &*self.program;
+        forms.field((launch, bytes), generator.tuning, |variant| {
+            generator.rival(executable, &self.info().name, variant).map(Arc::new)
+        })
     }
 }
 

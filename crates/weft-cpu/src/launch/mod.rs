@@ -2,10 +2,13 @@
 
 mod calls;
 mod code;
+mod forms;
 mod grid;
 mod interleave;
 mod kernel;
 mod local_size;
+mod part;
+mod race;
 mod scratch;
 mod variants;
 
@@ -15,11 +18,9 @@ pub(crate) use kernel::Program;
 
 use crate::pool::Pool;
 use calls::Caller;
-use code::Code;
-use grid::Grid;
 use kernel::CpuKernel;
+use part::PartJob;
 use std::any::Any;
-use weft_calls::Run;
 use weft_device::{ArgumentBlock, DeviceError, Launch, Outcome, Outline, Region};
 use weft_kernel::abi;
 use weft_kernel::range::Part;
@@ -80,37 +81,11 @@ pub(crate) fn run(pool: &Pool, launch: &Launch) -> Outcome {
     let (kernel, _) = kernel_and_items(launch)?;
     let (arguments, outline) = pack(kernel, launch)?;
     kernel.parts(&launch.range).try_for_each(|part| {
-        let code = kernel.code(&outline, &part)?;
-        run_part(pool, (launch, &part), kernel, &arguments, &code)
+        let forms = kernel.code(&outline, &part)?;
+        let items = part.extent().iter().product();
+        let cost = kernel.cost.of(items);
+        let job = PartJob { pool, launch, part, kernel, arguments: &arguments, cost };
+        kernel.cost.record(items, job.run_best(&forms)?);
+        Ok(())
     })
-}
-
-fn run_part(
-    pool: &Pool,
-    (launch, part): (&Launch, &Part),
-    kernel: &CpuKernel,
-    arguments: &ArgumentBlock,
-    code: &Code,
-) -> Outcome {
-    let items = part.extent().iter().product();
-    let grid = Grid::new(part, launch.range.local, &code.about, pool.threads());
-    let host = (kernel.info().prints || launch.link.is_some()).then(|| calls::begin(launch));
-    let spent = pool.share(grid.units(), kernel.cost.of(items), &|units| {
-        let caller = host.as_ref().map(Caller::new);
-        let shared = describe(launch, part, arguments.local_bytes, caller.as_ref());
-        scratch::run(arguments.local_bytes, code.about.private_bytes, |local, private| {
-            let run = |span| {
-                // SAFETY: the code was generated for these arguments and this kind of range, the
-                // grid keeps to its granule, and both memories have the sizes that it asked for.
-                unsafe { (code.entry)(arguments.start(), &shared, &span, local, private) }
-            };
-            calls::contain(|| grid.spans(units, run));
-        })?;
-        host.as_ref()
-            .and_then(Run::failure)
-            .map_or(Ok(()), |why| Err(DeviceError::Failed(why.into())))
-    });
-    host.map_or(Ok(()), |host| host.finish()).map_err(DeviceError::Failed)?;
-    kernel.cost.record(items, spent?);
-    Ok(())
 }

@@ -3,7 +3,7 @@
 use weft_device::Outline;
 use weft_kernel::range::Part;
 use weft_kernel::signature::GroupUse;
-use weft_kernel::variant::{Extent, NARROW_LIMIT, Variant, Vectorise};
+use weft_kernel::variant::{Extent, Form, NARROW_LIMIT, Variant, Vectorise};
 
 /// The most local sizes that one kernel gets code of their own for.
 const MAX_LOCAL_SIZES: usize = 8;
@@ -32,6 +32,7 @@ pub(super) fn best(
         formats: formats.clone(),
         samplers: samplers.clone(),
         vectorise,
+        form: Form::default(),
     }
 }
 
@@ -39,11 +40,13 @@ pub(super) fn best(
 pub(super) struct Variants<Code> {
     known: Vec<(Variant, Code)>,
     local_sizes: Vec<[u32; 3]>,
+    /// Whether the kernel takes so long to compile that whole gangs get no code of their own.
+    pub(super) large: bool,
 }
 
 impl<Code: Clone + Default> Variants<Code> {
     pub(super) fn new() -> Self {
-        Self { known: Vec::new(), local_sizes: Vec::new() }
+        Self { known: Vec::new(), local_sizes: Vec::new(), large: false }
     }
 
     /// The code for `variant`, which is made more general if the kernel has too many.
@@ -54,6 +57,10 @@ impl<Code: Clone + Default> Variants<Code> {
             } else {
                 variant.local = None;
             }
+        }
+        if self.large && self.find(variant).is_none() {
+            let whole = variant.extents.iter_mut().filter(|extent| **extent == Extent::Whole);
+            whole.for_each(|extent| *extent = Extent::Ragged);
         }
         if self.known.len() >= MAX_VARIANTS && self.find(variant).is_none() {
             (variant.local, variant.extents, variant.disjoint) = (None, [Extent::Ragged; 3], false);
@@ -84,6 +91,7 @@ mod tests {
             formats: Vec::new(),
             samplers: Vec::new(),
             vectorise: Vectorise::Auto,
+            form: Form::default(),
         }
     }
 
@@ -96,6 +104,16 @@ mod tests {
             assert_eq!(chosen.local, (size <= 8).then_some([size, 1, 1]));
         }
         assert_eq!(variants.known.len(), MAX_LOCAL_SIZES + 1);
+    }
+
+    #[test]
+    fn a_large_kernel_runs_whole_gangs_with_the_code_for_any_number() {
+        let mut variants = Variants::<()>::new();
+        variants.large = true;
+        for extent in [Extent::Ragged, Extent::Whole] {
+            variants.choose(&mut variant(1, [extent, Extent::Short, Extent::Short]));
+        }
+        assert_eq!(variants.known.len(), 1);
     }
 
     #[test]

@@ -1,10 +1,12 @@
 //! The end-to-end tests: one binary, with a module for each topic.
 
+mod aarch64;
 mod bad_input;
 mod client;
 mod command;
 mod compile;
 mod cpu_device;
+mod cpu_forms;
 mod devices;
 mod differential;
 mod footprint;

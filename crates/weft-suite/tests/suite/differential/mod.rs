@@ -61,6 +61,22 @@ fn two_launches_in_a_row_write_the_same_bytes_fused() {
 }
 
 #[test]
+fn every_form_on_the_cpu_writes_the_same_bytes() {
+    if Child::role().is_some() {
+        return judge::serve();
+    }
+    let seeds = seeds().unwrap_or(0..25);
+    let folder = scratch(&format!("differential-forms-{}", seeds.start));
+    let mut judges = [
+        Judge::new("first", ("WEFT_TUNING", "off".into()), &folder),
+        Judge::new("rotated", ("WEFT_TUNING", "rotate".into()), &folder),
+    ];
+    compare(&mut judges, seeds);
+    let log = judges[1].log();
+    assert!(!log.contains("has no form"), "a form could not be compiled:\n{log}");
+}
+
+#[test]
 fn every_layout_on_the_gpu_writes_what_the_cpu_does() {
     if Child::role().is_some() {
         return judge::serve();

@@ -1,0 +1,65 @@
+//! Stores past the caches, which spare a large output from being read before it is written.
+
+use super::Job;
+use super::item::is_memory_object;
+use crate::emit::either;
+use rustc_hash::FxHashSet;
+use weft_kernel::calls::HostUse;
+use weft_llvm::{Builder, Function, Op, Predicate, Value};
+
+/// The vector stores to buffers that `driver` does not read. Such stores are weakly ordered, so
+/// there are none in a kernel that tells another thread anything while it runs.
+pub fn stores(job: &Job<'_>, driver: Function) -> Vec<Value> {
+    let code = driver.instructions();
+    let signals = |each: &Value| {
+        let is_shared = each.address().is_some_and(|at| !is_local(at));
+        let is_opaque = each.callee().is_some_and(|f| !f.is_intrinsic() && !f.is_pure());
+        is_opaque || (is_shared && (each.is_atomic() || each.is_volatile()))
+    };
+    let is_quiet = job.info.host_use == HostUse::None && !code.iter().any(signals);
+    if !job.variant.disjoint || !job.machine.has_feature("avx2") || !is_quiet {
+        return Vec::new();
+    }
+    let loads = code.iter().filter(|each| each.op() == Op::Load);
+    let read: FxHashSet<Value> = loads.map(|load| root(load.operand(0))).collect();
+    let is_streamed = |store: &Value| {
+        let (ty, root) = (store.accessed_type(), root(store.operand(1)));
+        let is_whole = ty.is_vector() && ty.bits() >= 128 && ty.bits().is_power_of_two();
+        is_whole && root.is_param() && is_memory_object(root) && !read.contains(&root)
+    };
+    code.into_iter().filter(|each| each.op() == Op::Store && is_streamed(each)).collect()
+}
+
+fn is_local(pointer: Value) -> bool {
+    root(pointer).ty().address_space() == Some(crate::provided::space::LOCAL)
+}
+
+fn root(pointer: Value) -> Value {
+    if matches!(pointer.op(), Op::Gep | Op::SpaceCast) { root(pointer.operand(0)) } else { pointer }
+}
+
+/// Makes each of `stores` pass the caches when its address is aligned, as the instruction needs.
+pub fn bypass(job: &Job<'_>, driver: Function, stores: &[Value]) {
+    for &store in stores {
+        let bytes = (store.accessed_type().bits() / 8).min(4 * job.simd.lanes);
+        let (before, after) = (store.block(), store.split_before());
+        before.terminator().erase();
+        let b = Builder::at_end(before);
+        let misfit = b.with(Op::And, b.to_bits(store.operand(1)), i64::from(bytes - 1));
+        either(&b, b.test(Predicate::Eq, misfit, 0), |aligned| {
+            let copy = b.copy(store, |operand| operand);
+            if aligned {
+                copy.set_align(bytes);
+                copy.mark_non_temporal();
+            }
+            Vec::new()
+        });
+        b.jump(after);
+        store.erase();
+    }
+    for end in driver.blocks().into_iter().map(|block| block.terminator()) {
+        if end.op() == Op::Ret {
+            Builder::before(end).intrinsic("llvm.x86.sse.sfence", &[], &[]);
+        }
+    }
+}

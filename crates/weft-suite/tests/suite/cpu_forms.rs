@@ -1,0 +1,76 @@
+//! The forms that the CPU device times against each other give the right results.
+
+use weft_cl::Range;
+use weft_suite::{in_child, setup};
+
+const ROTATE: &[(&str, &str)] = &[("WEFT_TUNING", "rotate")];
+
+#[test]
+fn a_pinned_argument_may_change_and_change_back() {
+    in_child(ROTATE, || {
+        let cl = setup();
+        let source = "kernel void k(global int *v, int by, char times) {
+            int i = get_global_id(0), x = v[i];
+            for (char n = 0; n < times; n++) v[i] = v[i] * 3 + x / by + (int)((uint)x % (uint)by);
+        }";
+        let kernel = cl.kernel(source, "", "k");
+        let ends = [i32::MIN, -1, 0, i32::MAX];
+        let data: Vec<i32> =
+            (0..5003_i32).map(|i| i.wrapping_mul(0x3779_b1a7)).chain(ends).collect();
+        for (by, times) in [(-7, 2_i8), (-7, 2), (-7, 3), (1, 3), (-7, 2), (i32::MIN, 1), (641, 1)]
+        {
+            let expected = data.iter().map(|&x| {
+                let step = (x / by).wrapping_add((x as u32 % by as u32) as i32);
+                (0..times).fold(x, |v, _| v.wrapping_mul(3).wrapping_add(step))
+            });
+            let result = cl.apply(&kernel, &data, &[&by, &times], Range::new([data.len()]));
+            assert_eq!(result, expected.collect::<Vec<_>>(), "{by} {times}");
+        }
+    });
+}
+
+#[test]
+fn whole_vectors_are_streamed_to_any_address() {
+    in_child(ROTATE, || {
+        let cl = setup();
+        let source = "kernel void k(global int *out, global const int4 *in, int skip) {
+            int i = get_global_id(0);
+            int4 v = in[i];
+            for (int n = 0; n < v.x % 3; n++) v = v.xwyz + (int4)(0, n, n, n);
+            if (i % 100 != 99) vstore4(v * 2 + i, i, out + skip);
+        }";
+        let kernel = cl.kernel(source, "", "k");
+        let rows: Vec<[i32; 4]> = (0..4001).map(|i| [i, i + 7, 3 * i, -i]).collect();
+        let input = cl.context.buffer_from(&rows).unwrap();
+        for skip in [0, 1, 4] {
+            let mut expected = vec![0; 4 * rows.len() + 4];
+            for (&row, i) in rows.iter().zip(0..).filter(|(_, i)| i % 100 != 99) {
+                let v = (0..i % 3).fold(row, |[x, y, z, w], n| [x, w + n, y + n, z + n]);
+                expected[(4 * i + skip) as usize..][..4].copy_from_slice(&v.map(|v| 2 * v + i));
+            }
+            let zeros = vec![0; expected.len()];
+            assert_eq!(
+                cl.apply(&kernel, &zeros, &[&input, &skip], Range::new([rows.len()])),
+                expected
+            );
+        }
+    });
+}
+
+#[test]
+fn the_native_reciprocal_root_is_close_and_the_same_in_every_form() {
+    in_child(ROTATE, || {
+        let cl = setup();
+        let source = "kernel void k(global float *v, int step) {
+            size_t i = get_global_id(0) * step;
+            v[i] = i % 2 ? native_rsqrt(v[i]) : native_rsqrt((float3)v[i]).z;
+        }";
+        let values = [0.0, f32::INFINITY, -1.0, 1e-37, 0.3, 2.0, 3e38];
+        let data = values.repeat(1000);
+        let kernel = cl.kernel(source, "", "k");
+        let roots = cl.apply(&kernel, &data, &[&1], Range::new([data.len()]));
+        assert!(roots[0] == f32::INFINITY && roots[1] == 0.0 && roots[2].is_nan(), "{roots:?}");
+        assert!((3..7).all(|i| (roots[i] * values[i].sqrt() - 1.0).abs() < 1e-6), "{roots:?}");
+        assert!((3..data.len()).all(|i| i % 7 == 2 || roots[i] == roots[i % 7]));
+    });
+}
