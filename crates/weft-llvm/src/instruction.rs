@@ -153,6 +153,11 @@ impl Value {
         self.op() == Op::Or && ffi!(LLVMGetIsDisjoint(self.0)) != 0
     }
 
+    /// Whether an unsigned conversion promises that the sign bit is clear.
+    pub fn is_non_negative(self) -> bool {
+        matches!(self.op(), Op::ZExt | Op::UiToFp) && ffi!(LLVMGetNNeg(self.0)) != 0
+    }
+
     pub fn predicate(self) -> Predicate {
         Predicate::from_raw(ffi!(LLVMGetICmpPredicate(self.0)))
     }

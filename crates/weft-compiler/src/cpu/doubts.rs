@@ -110,7 +110,7 @@ pub struct Choice<'a> {
 impl Choice<'_> {
     /// The rivals of scalar code, the likeliest first.
     pub fn if_declined(&self, simd: Simd) -> Vec<Lanes> {
-        let wider = self.resized(2 * self.gangs.width).filter(|_| self.diverges());
+        let wider = self.resized(4 * self.gangs.width).filter(|_| self.diverges());
         [self.packed(simd), Some(Lanes::Gangs(self.gangs)), wider].into_iter().flatten().collect()
     }
 
@@ -130,6 +130,8 @@ impl Choice<'_> {
             self.resized(gangs.width / 2)
                 .filter(|_| gangs.width > simd.lanes && (spills || self.diverges())),
             self.resized(2 * gangs.width).filter(|_| computes && !gangs.turned),
+            // Each step of a search waits for the last one's gather.
+            self.resized(4 * gangs.width).filter(|_| by_lane && self.diverges()),
         ];
         rivals.into_iter().flatten().collect()
     }

@@ -2,7 +2,7 @@
 
 use super::{Job, half, native, passes, streams};
 use crate::provided::space;
-use weft_kernel::variant::Lanes;
+use weft_kernel::variant::{Lanes, MAX_WIDTH};
 use weft_llvm::{Builder, Function, Module, Op, Place, Predicate, Value};
 
 pub fn optimise(job: &Job<'_>, module: &Module, driver: Function) {
@@ -29,7 +29,7 @@ pub fn finish(
     native::lower_estimates(job, module);
     driver.instructions().into_iter().for_each(scalarise_single_store);
     if !job.simd.mask_registers {
-        driver.instructions().into_iter().for_each(spread_mask);
+        driver.instructions().into_iter().for_each(spread_masks);
     }
     for function in module.functions().into_iter().filter(|function| function.is_defined()) {
         function.instructions().into_iter().for_each(allow_any_address);
@@ -43,26 +43,31 @@ pub fn finish(
     job.checkpoint(module, "final")
 }
 
-/// LLVM would build the mask of a load, a store or a gather from its bits one lane at a time.
-fn spread_mask(call: Value) {
-    let index = match call.intrinsic() {
-        Some("llvm.masked.load" | "llvm.masked.gather") => 1,
-        Some("llvm.masked.store") => 2,
-        _ => return,
-    };
-    let mask = call.operand(index);
-    if mask.op() != Op::BitCast || mask.operand(0).ty().is_vector() {
-        return;
+/// Except for a choice in the same block, LLVM would build a mask from its bits one lane at a time.
+fn spread_masks(user: Value) {
+    for (index, mask) in user.operands().enumerate().filter(|_| user.op() != Op::Phi) {
+        let is_from_bits = mask.op() == Op::BitCast
+            && mask.ty().is_vector()
+            && mask.ty().scalar_bits() == 1
+            && mask.operand(0).ty().is_int()
+            && mask.ty().length() <= MAX_WIDTH;
+        let is_choice = || user.op() == Op::Select && index == 0 && user.block() == mask.block();
+        if is_from_bits && !is_choice() {
+            user.set_operand(index, spread(&Builder::before(user), mask.operand(0)));
+        }
     }
-    let (b, lanes) = (Builder::before(call), mask.ty().length());
+}
+
+fn spread(b: &Builder, bits: Value) -> Value {
+    let lanes = bits.ty().bits();
     let word = |from: i64| {
-        let bits = b.with(Op::LShr, b.resize(mask.operand(0), 64, false), from);
+        let bits = b.with(Op::LShr, b.resize(bits, 64, false), from);
         b.splat(b.resize(bits, 32, false), lanes)
     };
     let words = b.shuffle(word(0), word(32), (0..lanes).map(|lane| lane / 32 * lanes));
     let own: Vec<Value> = (0..lanes).map(|lane| Value::i32(1 << (lane % 32))).collect();
     let own = Value::vector(&own);
-    call.set_operand(index, b.compare(Predicate::Eq, b.and(words, own), own));
+    b.compare(Predicate::Eq, b.and(words, own), own)
 }
 
 /// One thread runs a whole group, so nothing can come between the read and the write.

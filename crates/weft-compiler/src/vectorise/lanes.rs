@@ -48,6 +48,9 @@ impl Widener<'_> {
                     self.divide(op, left, (instruction.operand(1), right()))
                 }
                 op if op.is_binary() => b.binary(op, left, right()),
+                Op::UiToFp if instruction.is_non_negative() => {
+                    b.cast(Op::SiToFp, left, left.ty().with_scalar(instruction.ty().scalar()))
+                }
                 op => b.cast(op, left, left.ty().with_scalar(instruction.ty().scalar())),
             };
             if result != left {

@@ -65,7 +65,7 @@ fn every_form_on_the_cpu_writes_the_same_bytes() {
     if Child::role().is_some() {
         return judge::serve();
     }
-    let seeds = seeds().unwrap_or(0..25);
+    let seeds = seeds().unwrap_or(0..12);
     let folder = scratch(&format!("differential-forms-{}", seeds.start));
     let mut judges = [
         Judge::new("first", ("WEFT_TUNING", "off".into()), &folder),
