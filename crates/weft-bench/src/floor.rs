@@ -5,7 +5,7 @@ use std::time::Instant;
 use weft_cl::sys::CL_MEM_READ_WRITE;
 use weft_cl::{Arg, Range, Result};
 
-const RUNS: usize = 6;
+const RUNS: usize = 16;
 const ROUNDS: i32 = 1000;
 
 /// The longer of two times: to read the job's memory once, and to do its operations at the rate of

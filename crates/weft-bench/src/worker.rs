@@ -29,7 +29,7 @@ pub(crate) enum Request {
     UseSpirv,
     /// Stands for bare TCP, with no device. The answer is [`Reply::Opened`].
     OpenBare,
-    /// Sets the named benchmark up, at a GPU's sizes or the usual ones, runs it once and checks it.
+    /// Sets the named benchmark up, at a GPU's sizes or the usual ones, runs it and checks it.
     Prepare(String, bool),
     /// Repeats it for one turn. The answer is [`Reply::Times`].
     Time,
@@ -141,6 +141,10 @@ impl Worker {
         let job = Job::new(context, program, large)?;
         (benchmark.set_up)(&job)?;
         job.run()?;
+        // A driver may compile more once a launch is repeated.
+        if benchmark.in_mean && job.fault()?.is_none() {
+            job.run()?;
+        }
         judge(self.job.insert(job))
     }
 }
