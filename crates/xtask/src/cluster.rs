@@ -4,7 +4,7 @@
 use crate::shell::{Result, command, heading, read, run, target, tee, weft};
 use crate::tally::Tally;
 use crate::{python, unpacked};
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::{env, fs};
 
@@ -59,12 +59,7 @@ pub fn checks(packages: &str) -> Result<Tally> {
     tally.check("ssh's own configuration applies", || {
         expect(&read(weft().args(["devices", "--remote=ssh://Behind"]))?, " on ssh://Behind")
     });
-    tally.check("ssh may ask at the terminal", || {
-        let typed = r#"echo yes | script -qec '"$WEFT" devices --remote=ssh://new' /dev/null"#;
-        let mut shell = command("sh");
-        shell.args(["-c", typed]).env("WEFT", weft().get_program());
-        expect(&read(&mut shell)?, " on ssh://new")
-    });
+    tally.check("ssh may ask at the terminal", question);
     tally.check("The servers outlast an interrupt", || {
         let mut run = allocation(1);
         run.args(["run", "--slurm", "--remote=ssh://host2", "--", "sh", "-c"]);
@@ -129,6 +124,19 @@ fn nothing_is_left() -> Result {
         }
     }
     Ok(())
+}
+
+/// The host's key is not known.
+fn question() -> Result {
+    let mut script = command("script");
+    script.args(["-qec", r#""$WEFT" devices --remote=ssh://new"#, "/dev/null"]);
+    script.env("WEFT", weft().get_program()).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut terminal = Running(script.spawn()?);
+    let mut keys = terminal.0.stdin.take().ok_or("there is no pipe")?;
+    let mut screen = BufReader::new(terminal.0.stdout.take().ok_or("there is no pipe")?);
+    screen.skip_until(b'?')?;
+    keys.write_all(b"yes\n")?;
+    expect(&std::io::read_to_string(screen)?, " on ssh://new")
 }
 
 fn batch() -> Result {

@@ -27,12 +27,15 @@ const MOST_LINES: usize = 1024;
 
 pub type Output = BufReader<ChildStdout>;
 
+/// What the servers have said, and the rest of their output.
+type Ready = (Vec<Greeting>, Output);
+
 pub struct Carrier {
     process: Child,
     pub tunnel: Arc<Tunnel>,
     /// Whether its servers have been told to end.
     pub dismissed: Arc<AtomicBool>,
-    greeted: Receiver<io::Result<Option<(Vec<Greeting>, Output)>>>,
+    greeted: Receiver<io::Result<Option<Ready>>>,
     said: Receiver<String>,
 }
 
@@ -75,10 +78,7 @@ impl Carrier {
     }
 
     /// Waits for the servers' greetings: for `limit`, or else for a person who may be asked things.
-    pub fn await_servers(
-        &mut self,
-        limit: Option<Duration>,
-    ) -> Result<(Vec<Greeting>, Output), Failure> {
+    pub fn await_servers(&mut self, limit: Option<Duration>) -> Result<Ready, Failure> {
         let mut pause = limit.unwrap_or(SLOW);
         let outcome = loop {
             match self.greeted.recv_timeout(pause) {

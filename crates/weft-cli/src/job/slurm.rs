@@ -71,8 +71,8 @@ pub fn start(order: &Order, config: &Config, carriers: &mut Carriers) -> Result<
     let carrier = Carrier::start(srun, order, count, config.log);
     let carrier = carriers.0.push_mut(carrier.map_err(|why| refusal(why.to_string()))?);
     let limit = Some(config.remote_timeout + START);
-    let (mut greetings, mut output) =
-        carrier.await_servers(limit).map_err(|it| refusal(cause(it)))?;
+    let ready = crate::progress::during("starting servers", || carrier.await_servers(limit));
+    let (mut greetings, mut output) = ready.map_err(|it| refusal(cause(it)))?;
     crate::child::helper(move || drop(io::copy(&mut output, &mut io::sink())));
     greetings.sort();
     let (tunnel, secret) = (None, order.secret);

@@ -103,8 +103,8 @@ impl Server {
 
     /// Takes connections from now on.
     pub fn start(&self) {
-        for listener in self.listeners.iter().cloned() {
-            let supervisor = self.supervisor.clone();
+        for listener in &self.listeners {
+            let (supervisor, listener) = (self.supervisor.clone(), listener.clone());
             thread::spawn(move || supervisor.accept(&listener));
         }
     }
