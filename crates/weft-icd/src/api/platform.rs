@@ -20,6 +20,12 @@ pub const API_EXTENSIONS: &[&str] = &[
 pub const PROFILE: &str = "FULL_PROFILE";
 pub const VERSION: &str = concat!("OpenCL 3.0 Weft ", env!("CARGO_PKG_VERSION"));
 
+/// Unless the platform lists unified memory, DPC++ never says that a kernel may follow pointers
+/// into it, such as those in a structure.
+fn extensions() -> Vec<&'static str> {
+    [API_EXTENSIONS, &[super::usm::USM_EXTENSION]].concat()
+}
+
 /// Each name at `version`, unless it has a revision of its own.
 pub fn with_version(names: &[&str], version: cl_version) -> Vec<NameVersion> {
     let own = |name: &str| COMMAND_BUFFER_EXTENSIONS.into_iter().find(|entry| entry.0 == name);
@@ -55,9 +61,9 @@ queries!(
             CL_PLATFORM_VERSION => reply.text(VERSION),
             CL_PLATFORM_NUMERIC_VERSION => reply.value(version(3, 0)),
             CL_PLATFORM_NAME | CL_PLATFORM_VENDOR => reply.text("Weft"),
-            CL_PLATFORM_EXTENSIONS => reply.text(API_EXTENSIONS.join(" ")),
+            CL_PLATFORM_EXTENSIONS => reply.text(extensions().join(" ")),
             CL_PLATFORM_EXTENSIONS_WITH_VERSION => {
-                reply.list(&with_version(API_EXTENSIONS, version(1, 0)))
+                reply.list(&with_version(&extensions(), version(1, 0)))
             }
             CL_PLATFORM_HOST_TIMER_RESOLUTION => reply.value(1_u64),
             CL_PLATFORM_ICD_SUFFIX_KHR => reply.text("WEFT"),

@@ -168,3 +168,9 @@ fn the_host_and_a_running_kernel_write_neighbouring_bytes() {
     cl.queue.finish().unwrap();
     assert!(*passed::<[[u8; 2]; 1 << 13]>(base as _) == [[40, 139]; 1 << 13]);
 }
+
+#[test]
+fn the_platform_lists_it_so_that_sycl_declares_indirect_access() {
+    let names: String = weft_suite::platform().info(CL_PLATFORM_EXTENSIONS).unwrap();
+    assert!(names.split(' ').any(|name| name == "cl_intel_unified_shared_memory"), "{names}");
+}

@@ -230,7 +230,7 @@ fn threads_that_share_a_queue_never_wait_for_each_other_in_a_ring() {
 
 #[test]
 fn a_store_stays_that_a_kernel_reads_by_its_bare_address() {
-    const FIXED_ADDRESS: [u64; 3] = [CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT as u64, 1, 0];
+    const FIXED_ADDRESS: [u64; 3] = [CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT, 1, 0];
     with_fusion("always", || {
         let kernels = Kernels::new("");
         require!(kernels.0.has_extension("cl_ext_buffer_device_address"));
