@@ -43,7 +43,8 @@ pub fn finish(
     job.checkpoint(module, "final")
 }
 
-/// Except for a choice in the same block, LLVM would build a mask from its bits one lane at a time.
+/// LLVM would often build a mask from its bits one lane at a time. A choice among narrow elements
+/// is left to it, as 32-bit lanes would take several times the registers.
 fn spread_masks(user: Value) {
     for (index, mask) in user.operands().enumerate().filter(|_| user.op() != Op::Phi) {
         let is_from_bits = mask.op() == Op::BitCast
@@ -51,8 +52,8 @@ fn spread_masks(user: Value) {
             && mask.ty().scalar_bits() == 1
             && mask.operand(0).ty().is_int()
             && mask.ty().length() <= MAX_WIDTH;
-        let is_choice = || user.op() == Op::Select && index == 0 && user.block() == mask.block();
-        if is_from_bits && !is_choice() {
+        let is_narrow = || user.op() == Op::Select && (8..32).contains(&user.ty().scalar_bits());
+        if is_from_bits && !is_narrow() {
             user.set_operand(index, spread(&Builder::before(user), mask.operand(0)));
         }
     }

@@ -66,8 +66,8 @@ fn emulate(folder: &Path) -> Vec<u8> {
 }
 
 #[test]
-#[ignore = "needs qemu-user"]
 fn code_for_four_lanes_writes_the_same_bytes_on_aarch64() {
+    weft_suite::require!(Command::new("qemu-aarch64").arg("--version").output().is_ok());
     let folder = scratch("aarch64");
     let settings = [
         ("WEFT_DUMP_IR", folder.to_str().unwrap()),
