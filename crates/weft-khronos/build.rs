@@ -37,6 +37,9 @@ const INTEL_CONSTANTS: &[(&str, &str)] = &[
 /// The last entry of OpenCL 3.0's dispatch table.
 const LAST_ENTRY: &str = "clSetContextDestructorCallback";
 
+/// The entry after it, which the headers of distributions lack.
+const ADDED_IN_3_1: &str = "clGetKernelSuggestedLocalWorkSize";
+
 fn main() {
     println!("cargo::rerun-if-env-changed=OPENCL_INCLUDE_DIR");
     let core = header("cl.h");
@@ -128,6 +131,7 @@ fn dispatch_order(header: &str, rust: &mut String) {
         .filter(|name| name.starts_with("cl") && !name.contains('_'))
         .collect();
     names.truncate(1 + names.iter().position(|name| *name == LAST_ENTRY).expect("OpenCL 3.0"));
+    names.push(ADDED_IN_3_1);
     writeln!(
         rust,
         "/// Passes the names in the ICD dispatch table, in order, to the macro `$with`.

@@ -123,6 +123,11 @@ impl DeviceInfo {
         self.offers("cl_khr_subgroups")
     }
 
+    /// Whether it has all that OpenCL 3.1 requires. Every other device has OpenCL 3.0.
+    pub fn has_3_1(&self) -> bool {
+        self.takes_spirv() && language::CORE_IN_3_1.iter().all(|name| self.offers(name))
+    }
+
     /// The size of a sub-group in a kernel that requires none.
     pub fn sub_group_size(&self) -> u32 {
         match self.kind {

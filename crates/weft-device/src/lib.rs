@@ -10,6 +10,7 @@
 mod arguments;
 mod command;
 mod info;
+pub mod local_size;
 mod outline;
 mod replay;
 mod shared;

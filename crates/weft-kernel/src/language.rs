@@ -37,6 +37,17 @@ pub const EXTENSIONS: &[&str] = &[
 /// From this one on, [`EXTENSIONS`] are offered only for devices that Weft compiles for.
 pub const FIRST_OWN: &str = "cl_khr_integer_dot_product";
 
+/// Those of [`EXTENSIONS`] that OpenCL 3.1 requires.
+pub const CORE_IN_3_1: [&str; 7] = [
+    "cl_khr_extended_bit_ops",
+    "cl_khr_integer_dot_product",
+    "cl_khr_subgroups",
+    "cl_khr_subgroup_extended_types",
+    "cl_khr_subgroup_rotate",
+    "cl_khr_subgroup_shuffle",
+    "cl_khr_subgroup_shuffle_relative",
+];
+
 /// The sizes of sub-group that a kernel may require.
 pub const SUB_GROUP_SIZES: [u32; 3] = [8, 16, 32];
 

@@ -20,6 +20,8 @@ pub enum Standard {
     Cpp1_0,
     /// `CLC++2021`: C++ for OpenCL, over OpenCL C 3.0.
     Cpp2021,
+    /// `CL3.1`
+    V3_1,
 }
 
 impl Standard {

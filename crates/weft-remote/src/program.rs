@@ -7,10 +7,10 @@ use crate::session::Session;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 use weft_build::binary::{self, Kind};
-use weft_device::{DeviceError, Kernel, Unit};
+use weft_device::{DeviceError, DeviceInfo, Kernel, Unit};
 use weft_kernel::image::{Addressing, Sampler};
 use weft_kernel::protocol::Built;
-use weft_kernel::signature::{KernelInfo, ParamKind};
+use weft_kernel::signature::{GroupUse, KernelInfo, ParamKind};
 use weft_khronos::*;
 use weft_wire::program::{Build, Input, Param, Signature};
 use weft_wire::{Answer, Body, Dialect, request};
@@ -56,6 +56,7 @@ pub(crate) fn kernels(
     (program, signatures): Made,
 ) -> Result<Vec<Arc<dyn Kernel>>, DeviceError> {
     let by_name: HashMap<_, _> = signatures.iter().map(|theirs| (&theirs.name, theirs)).collect();
+    let described = Arc::new(device.info.clone());
     let kernel = |info: &KernelInfo| {
         // PoCL renames a kernel that has the name of a built-in function.
         let renamed = || by_name.get(&format!("_cl_{}", info.name));
@@ -67,7 +68,7 @@ pub(crate) fn kernels(
         Ok(Arc::new(RemoteKernel {
             info: KernelInfo { name: theirs.name.clone(), ..info.clone() },
             max_group_items: or(theirs.max_group_items, device.info.max_group_items),
-            max_group_extent: device.info.max_group_extent,
+            device: described.clone(),
             preferred_multiple: or(theirs.preferred_multiple, device.info.preferred_multiple),
             object: OnceLock::new(),
             samplers: Mutex::default(),
@@ -108,7 +109,7 @@ pub(crate) fn build(
 pub(crate) struct RemoteKernel {
     pub(crate) info: KernelInfo,
     max_group_items: u32,
-    max_group_extent: [u32; 3],
+    device: Arc<DeviceInfo>,
     preferred_multiple: u32,
     object: OnceLock<Arc<Object>>,
     samplers: Mutex<HashMap<Sampler, Arc<Object>>>,
@@ -116,6 +117,11 @@ pub(crate) struct RemoteKernel {
 }
 
 impl RemoteKernel {
+    /// Whether a launch must get the local size that was suggested for it.
+    pub(crate) fn keeps_local(&self) -> bool {
+        self.device.foreign.is_none() && self.info.group_use != GroupUse::None
+    }
+
     /// The kernel on the server, made at its first launch.
     pub(crate) fn object(&self) -> &Arc<Object> {
         self.object.get_or_init(|| {
@@ -148,14 +154,12 @@ impl Kernel for RemoteKernel {
         self.preferred_multiple
     }
 
-    /// Only a suggestion: a launch that gives no local size leaves it to the server.
+    /// For another driver this is only a suggestion, and the choice is left to that.
     fn choose_local(&self, global: [u64; 3]) -> [u32; 3] {
-        let mut room = self.max_group_items.min(256);
-        std::array::from_fn(|d| {
-            let size =
-                1 << global[d].trailing_zeros().min(room.min(self.max_group_extent[d]).ilog2());
-            room /= size;
-            size
-        })
+        let (most, sides) = (self.max_group_items.min(256), self.device.max_group_extent);
+        match self.device.foreign {
+            Some(_) => weft_kernel::range::fit_local(global, most, 1, sides),
+            None => weft_device::local_size::of(&self.device, global),
+        }
     }
 }

@@ -178,10 +178,7 @@ impl Kernel {
             (ParamKind::Image(..), Argument::Memory(None)) => {
                 return fail(CL_INVALID_MEM_OBJECT, "an image argument cannot be null");
             }
-            (ParamKind::Local, Argument::Local(size)) => {
-                ensure(size > 0, CL_INVALID_ARG_SIZE, "a local argument needs a size")?;
-                Slot::Local(size)
-            }
+            (ParamKind::Local, Argument::Local(size)) => Slot::Local(size),
             (ParamKind::Sampler, Argument::Sampler(sampler)) => {
                 self.context.admit(&sampler.context)?;
                 Slot::Sampler(sampler.state)
@@ -322,7 +319,8 @@ impl Kernel {
             Slot::Unset => return fail(CL_INVALID_KERNEL_ARGS, "an argument has not been set"),
             Slot::Value => Arg::Value(bytes.clone()),
             Slot::Null => Arg::Null,
-            Slot::Local(size) => Arg::Local(*size),
+            // A device that has only OpenCL 3.0 would refuse zero.
+            Slot::Local(size) => Arg::Local((*size).max(1)),
             Slot::Sampler(sampler) => Arg::Sampler(*sampler),
             Slot::Shared(address) => {
                 let stray = Error::new(CL_INVALID_OPERATION, "a pointer is not to shared memory");

@@ -4,6 +4,7 @@
 //! Nothing here sees a handle: objects are shared by `Arc`, and flags, enumerations and error
 //! codes are the specification's numbers. The application's code never runs under a lock.
 
+pub mod built_ins;
 mod callbacks;
 mod calls;
 mod clock;

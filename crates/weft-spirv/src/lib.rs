@@ -14,6 +14,7 @@ macro_rules! refuse {
     };
 }
 
+mod capabilities;
 mod constants;
 mod decode;
 mod function;
@@ -22,6 +23,7 @@ mod mangle;
 mod types;
 mod value;
 
+pub use capabilities::{CAPABILITIES, INSTRUCTION_SETS};
 pub use constants::Constant;
 pub use decode::{Module, is_spirv};
 pub use global::{ACCESSOR, EXTENSIONS, PREAMBLE, Roots};

@@ -9,6 +9,7 @@ mod child;
 pub mod extension;
 mod network;
 mod paths;
+pub mod process;
 mod server;
 mod target;
 mod through;
@@ -16,14 +17,14 @@ mod through;
 pub use assemble::assemble;
 pub use child::{Child, in_child};
 pub use network::{OUTSIDE, isolated};
-pub use paths::{built, driver, scratch};
+pub use paths::{built, compiler, driver, scratch};
 pub use server::Server;
 pub use target::{Target, skip, target};
 
 /// A seeded generator: `Rng::with_seed(1).u32(..10)`.
 pub use fastrand::Rng;
 
-use weft_cl::sys::{CL_DEVICE_EXTENSIONS, CL_DEVICE_OPENCL_C_FEATURES};
+use weft_cl::sys::{CL_DEVICE_EXTENSIONS, CL_DEVICE_OPENCL_C_FEATURES, CL_DEVICE_VERSION};
 use weft_cl::{Arg, Context, Device, Kernel, Platform, Pod, Program, Queue, Range};
 
 /// The platform under test.
@@ -71,6 +72,11 @@ impl Setup {
     /// Whether the device claims an extension.
     pub fn has_extension(&self, name: &str) -> bool {
         self.device.info::<String>(CL_DEVICE_EXTENSIONS).unwrap().split(' ').any(|has| has == name)
+    }
+
+    /// Whether the device claims OpenCL 3.1.
+    pub fn has_3_1(&self) -> bool {
+        self.device.info::<String>(CL_DEVICE_VERSION).unwrap().starts_with("OpenCL 3.1 ")
     }
 
     /// Whether the device claims a feature of OpenCL C, such as `__opencl_c_images`.

@@ -30,6 +30,11 @@ pub fn driver() -> PathBuf {
     env::var_os("WEFT_TEST_DRIVER").map_or_else(|| built("libweft.so"), PathBuf::from)
 }
 
+/// The compiler under test.
+pub fn compiler() -> PathBuf {
+    env::var_os("WEFT_COMPILER").map_or_else(|| built("weft-compiler"), PathBuf::from)
+}
+
 /// An empty folder under `target/`. No two tests may give the same `name`.
 pub fn scratch(name: &str) -> PathBuf {
     let folder = built("scratch").join(name);

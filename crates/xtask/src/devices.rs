@@ -12,10 +12,10 @@ pub fn on(device: &str, words: &[&str]) -> Tally {
     let name = format!("Device tests on {device}");
     if device.ends_with("cuda") && !has_gpu() {
         heading(&format!("{name}: skipped, as there is no GPU"));
-        let list = read(suite(words).arg("--list")).unwrap_or_default();
+        let list = read(suite(&[], words).arg("--list")).unwrap_or_default();
         return Tally { skipped: list.matches(": test\n").count(), ..Tally::default() };
     }
-    Tally::of_suite(&name, suite(words).env("WEFT_TEST_DEVICE", device), tally::one_binary)
+    Tally::of_suite(&name, suite(&[], words).env("WEFT_TEST_DEVICE", device), tally::one_binary)
 }
 
 /// The share of the suite that CI runs on each of the other devices.
@@ -28,10 +28,11 @@ pub fn beyond_the_cpu() -> Tally {
     tally
 }
 
-fn suite(words: &[&str]) -> Command {
+/// The end-to-end tests, with `flags` for cargo and `words` for the harness.
+pub fn suite(flags: &[&str], words: &[&str]) -> Command {
     // Naming the package would choose other features, and build its dependencies again.
-    let mut suite = cargo(&["test", "--release", "--workspace", "--test", "suite", "--"]);
-    suite.args(if words.is_empty() { &["devices::"] } else { words });
+    let mut suite = cargo(&["test", "--release", "--workspace", "--test", "suite"]);
+    suite.args(flags).arg("--").args(if words.is_empty() { &["devices::"] } else { words });
     suite
 }
 

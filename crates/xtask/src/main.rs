@@ -2,6 +2,7 @@
 
 mod cluster;
 mod devices;
+mod endurance;
 mod guest;
 mod host_calls;
 mod notices;
@@ -27,6 +28,8 @@ usage: cargo xtask COMMAND
   demo                     install what is missing, build, and ray-trace a picture
   test                     install what is missing, build, and run every check of the CI
   devices DEVICE [NAME]... run the device tests on cpu, cuda, remote, remote-cuda or passthrough
+  storm [SECONDS [DEVICE]] have 32 threads use a device at random, for 600 s unless told
+  valgrind                 run the tests of the C interface under valgrind
   sycl [--intel] [NAME]...  build the SYCL examples with DPC++, and run them on Weft
   package [FOLDER]         make the archive, the .deb and the wheel, of a build or of FOLDER's programs
   programs FOLDER          build the programs into FOLDER, installing nothing, as pip needs
@@ -49,6 +52,12 @@ fn main() -> ExitCode {
         ["devices", device, ref names @ ..] => {
             build(EVERYTHING).map(|()| devices::on(device, names).conclude())
         }
+        ["storm", ref words @ ..] if words.len() <= 2 => {
+            let (seconds, device) =
+                (words.first().unwrap_or(&"600"), words.get(1).unwrap_or(&"cpu"));
+            build(&[]).and_then(|()| endurance::storm(seconds, device)).map(Tally::conclude)
+        }
+        ["valgrind"] => build(&[]).and_then(|()| endurance::valgrind()).map(Tally::conclude),
         ["sycl", ref words @ ..] => {
             build(&[]).and_then(|()| sycl::examples(words)).map(Tally::conclude)
         }

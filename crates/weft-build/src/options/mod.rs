@@ -54,6 +54,7 @@ const STANDARDS: &[(&str, Standard)] = &[
     ("CL1.2", Standard::V1_2),
     ("CL2.0", Standard::V2_0),
     ("CL3.0", Standard::V3_0),
+    ("CL3.1", Standard::V3_1),
     ("CLC++", Standard::Cpp1_0),
     ("CLC++1.0", Standard::Cpp1_0),
     ("CLC++2021", Standard::Cpp2021),

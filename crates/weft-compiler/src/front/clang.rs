@@ -16,15 +16,17 @@ const FIXED: &str = "-triple spir64-unknown-unknown -O2 -disable-llvm-passes \
     -disable-llvm-verifier -discard-value-names -relaxed-aliasing -no-enable-noundef-analysis \
     -ffp-contract=on -fno-builtin -cl-kernel-arg-info -finclude-default-header \
     -fdeclare-opencl-builtins -nostdsysteminc -nobuiltininc -internal-isystem /<weft>/<system> \
-    -Wno-error=ignored-pragmas -ferror-limit 50 -fbracket-depth 2048 -D__OPENCL_VERSION__=300 \
+    -Wno-error=ignored-pragmas -ferror-limit 50 -fbracket-depth 2048 -D__OPENCL_VERSION__=310 \
     -debug-info-kind=line-tables-only -I/<weft> -fmacro-prefix-map=/<weft>/= \
-    -Dcl_weft_host_call=1 -include /<weft>/<system>/cl_weft_host_call.h";
+    -Dcl_weft_host_call=1 -include /<weft>/<system>/cl_weft_host_call.h \
+    -include /<weft>/<system>/weft-amendments.h";
 
 /// The headers that every program can include.
-const SYSTEM: [(&str, &[u8]); 3] = [
+const SYSTEM: [(&str, &[u8]); 4] = [
     ("assert.h", include_bytes!("../../include/assert.h")),
     ("cl_weft_host_call.h", include_bytes!("../../include/cl_weft_host_call.h")),
     ("hostrpc.h", include_bytes!("../../include/hostrpc.h")),
+    ("weft-amendments.h", include_bytes!("../../include/weft-amendments.h")),
 ];
 
 /// Warnings in the compilers that most kernels were written for, and errors in this clang.
@@ -42,7 +44,8 @@ const DECLARED_PREFIXES: [&str; 4] =
 const NO_ATOMIC_HALF: &str = "-Datomic_half=__weft_atomic_half";
 
 pub fn run(source: &Source) -> Outcome {
-    let has_atomics = matches!(source.options.standard, Standard::V2_0 | Standard::V3_0);
+    let has_atomics =
+        matches!(source.options.standard, Standard::V2_0 | Standard::V3_0 | Standard::V3_1);
     let outcome = attempt(source, has_atomics.then_some(NO_ATOMIC_HALF).as_slice());
     if outcome.module.is_none() && DECLARED_PREFIXES.iter().any(|name| outcome.log.contains(name)) {
         return attempt(source, &["-include", "weft-declarations.h"]);
@@ -74,7 +77,7 @@ fn arguments(options: &CompileOptions, more: &[&str]) -> Vec<Vec<u8>> {
         Standard::V1_1 => "1.1",
         Standard::V1_2 => "1.2",
         Standard::V2_0 => "2.0",
-        Standard::V3_0 => "3.0",
+        Standard::V3_0 | Standard::V3_1 => "3.0",
         Standard::Cpp1_0 => "C++1.0",
         Standard::Cpp2021 => "C++2021",
     };
@@ -83,6 +86,7 @@ fn arguments(options: &CompileOptions, more: &[&str]) -> Vec<Vec<u8>> {
         FIXED.split_whitespace().chain(more.iter().copied()).map(String::from).collect();
     ours.push(if options.standard.is_cpp() { "-xclcpp" } else { "-xcl" }.into());
     ours.push(format!("-cl-std=CL{standard}"));
+    ours.extend((options.standard == Standard::V3_1).then(|| "-D__WEFT_3_1".into()));
     ours.push(format!("-cl-ext=-all,+__cl_clang_variadic_functions,+{}", enabled.join(",+")));
     // Clang leaves out those that it does not know, and most before OpenCL C 2.0.
     let is_wanted = |name: &&str| {

@@ -2,14 +2,13 @@
 
 use super::code::Generator;
 use super::forms::{Field, Forms};
-use super::local_size;
 use super::variants::{self, Variants};
 use crate::{lock, machine};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 use weft_build::Executable;
-use weft_device::{DeviceError, Kernel, Launch, Outline};
+use weft_device::{DeviceError, Kernel, Launch, Outline, local_size};
 use weft_kernel::abi::{ArgLayout, MAX_GROUP_ITEMS};
 use weft_kernel::protocol::Built;
 use weft_kernel::range::{NdRange, Part};

@@ -6,7 +6,6 @@ mod forms;
 mod grid;
 mod interleave;
 mod kernel;
-mod local_size;
 mod part;
 mod race;
 mod scratch;

@@ -14,7 +14,7 @@ use weft_config::Tuning;
 use weft_device::{DeviceError, Kernel, Outline};
 use weft_kernel::abi::ArgLayout;
 use weft_kernel::gpu::{GpuVariant, MAX_BLOCK, MAX_THREADS, Tile, WARP};
-use weft_kernel::range::{self, NdRange};
+use weft_kernel::range::NdRange;
 use weft_kernel::signature::{GroupUse, KernelInfo};
 use weft_kernel::variant::NARROW_LIMIT;
 
@@ -262,7 +262,7 @@ impl Kernel for GpuKernel {
     }
 
     fn choose_local(&self, global: [u64; 3]) -> [u32; 3] {
-        range::fit_local(global, 256, WARP, MAX_BLOCK)
+        weft_device::local_size::for_gpu(global, MAX_BLOCK)
     }
 
     fn prepare(&self, outline: &Outline) -> std::result::Result<(), DeviceError> {

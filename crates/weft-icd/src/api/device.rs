@@ -1,7 +1,7 @@
 //! Devices and their properties.
 
 use super::host_call::HOST_CALL_EXTENSION;
-use super::platform::{API_EXTENSIONS, PROFILE, VERSION, with_version};
+use super::platform::{API_EXTENSIONS, PROFILE, with_version};
 use super::prelude::*;
 use super::usm::{USM_EXTENSION, usm_capabilities};
 use crate::ffi::{NameVersion, version};
@@ -50,16 +50,16 @@ queries!(
         if super::partition::QUERIES.contains(&name) {
             return super::partition::device_info(reply, device, name);
         }
+        let id = device;
         let (device, info) = device.get().map(|device| (&**device, device.info()))?;
         if name == CL_DEVICE_EXTENSIONS {
             reply.text(extensions(device).join(" "))
         } else if name == CL_DEVICE_EXTENSIONS_WITH_VERSION {
             reply.list(&with_version(&extensions(device), version(1, 0)))
         } else if name == CL_DEVICE_BUILT_IN_KERNELS {
-            reply.text(device.built_in_kernels().join(";"))
+            reply.text(runtime::built_ins::of(device).join(";"))
         } else if name == CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION {
-            let names: Vec<_> = device.built_in_kernels().iter().map(String::as_str).collect();
-            reply.list(&with_version(&names, version(1, 0)))
+            reply.list(&with_version(&runtime::built_ins::of(device), version(1, 0)))
         } else if let Some(value) = uint(info, name).or_else(|| boolean(info, name).map(u32::from))
         {
             reply.value(value)
@@ -69,7 +69,10 @@ queries!(
             reply.value(value)
         } else if let Some(value) = text(info, name) {
             reply.text(value)
-        } else if let Some(bytes) = super::nvidia::answer(info, name) {
+        } else if let Some(bytes) = super::nvidia::answer(info, name)
+            .or_else(|| super::uuid::answer(id, info, name))
+            .or_else(|| super::spirv_answer(info, name))
+        {
             reply.list(&bytes)
         } else {
             list(reply, info, name)
@@ -112,10 +115,8 @@ fn extensions(device: &dyn weft_device::Device) -> Vec<&'static str> {
     let (info, calls) = (device.info(), device.calls_host().then_some(HOST_CALL_EXTENSION));
     let images = has_images(info).then_some("cl_khr_image2d_from_buffer");
     let language = info.language_extensions();
-    // A server chooses local sizes itself.
-    let works = |name: &&str| {
-        info.host_memory || info.nvidia.is_some() || *name != "cl_khr_suggested_local_work_size"
-    };
+    // Another driver chooses local sizes itself.
+    let works = |name: &&str| info.foreign.is_none() || *name != "cl_khr_suggested_local_work_size";
     let unified = info.can_share(Sharing::Device).then_some(USM_EXTENSION);
     API_EXTENSIONS
         .iter()
@@ -142,7 +143,7 @@ fn uint(info: &DeviceInfo, name: cl_device_info) -> Option<u32> {
             0
         }
         CL_DEVICE_VENDOR_ID => info.vendor_id,
-        CL_DEVICE_NUMERIC_VERSION => version(3, 0),
+        CL_DEVICE_NUMERIC_VERSION => version(3, info.has_3_1().into()),
         CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => version(1, 2),
         CL_DEVICE_MAX_COMPUTE_UNITS => info.compute_units,
         CL_DEVICE_MAX_CLOCK_FREQUENCY => info.clock_mhz,
@@ -269,7 +270,9 @@ fn text(info: &DeviceInfo, name: cl_device_info) -> Option<String> {
         CL_DEVICE_VENDOR => &info.vendor,
         CL_DRIVER_VERSION => env!("CARGO_PKG_VERSION"),
         CL_DEVICE_PROFILE => PROFILE,
-        CL_DEVICE_VERSION => VERSION,
+        CL_DEVICE_VERSION => {
+            &format!("OpenCL 3.{} Weft {}", u8::from(info.has_3_1()), env!("CARGO_PKG_VERSION"))
+        }
         // This query names the newest version that is compatible with all before it.
         CL_DEVICE_OPENCL_C_VERSION => "OpenCL C 1.2 Weft",
         CL_DEVICE_IL_VERSION => &super::il_version(info),
@@ -289,7 +292,8 @@ fn list(reply: Reply, info: &DeviceInfo, name: cl_device_info) -> Result {
         }
         CL_DEVICE_OPENCL_C_ALL_VERSIONS => {
             let versions = [version(1, 0), version(1, 1), version(1, 2), version(3, 0)];
-            reply.value(versions.map(|version| NameVersion::new("OpenCL C", version)))
+            let all = versions.into_iter().chain(info.has_3_1().then_some(version(3, 1)));
+            reply.list(&all.map(|each| NameVersion::new("OpenCL C", each)).collect::<Vec<_>>())
         }
         CL_DEVICE_ILS_WITH_VERSION => reply.list(&super::ils_with_version(info)),
         _ => super::language::device_info(reply, info, name),

@@ -2,17 +2,20 @@
 
 use super::prelude::*;
 use crate::ffi::{NameVersion, version};
+use std::ffi::CString;
+use std::sync::OnceLock;
 use weft_device::DeviceInfo;
 use weft_runtime::Direction::{Read, Write};
 
 pub const IL_EXTENSION: &str = "cl_khr_il_program";
 
 /// The extensions that concern only SPIR-V programs.
-const SPIRV_EXTENSIONS: [&str; 4] = [
+const SPIRV_EXTENSIONS: [&str; 5] = [
     "cl_intel_global_variable_access",
     "cl_khr_expect_assume",
     "cl_khr_spirv_linkonce_odr",
     "cl_khr_spirv_no_integer_wrap_decoration",
+    "cl_khr_spirv_queries",
 ];
 
 creators!(
@@ -85,4 +88,25 @@ pub fn il_version(info: &DeviceInfo) -> String {
 /// `CL_DEVICE_ILS_WITH_VERSION`
 pub fn ils_with_version(info: &DeviceInfo) -> Vec<NameVersion> {
     versions(info).map(|(major, minor)| NameVersion::new("SPIR-V", version(major, minor))).collect()
+}
+
+/// The bytes of the answer, if the query is one of `cl_khr_spirv_queries` and the device has that.
+pub fn spirv_answer(info: &DeviceInfo, name: cl_device_info) -> Option<Vec<u8>> {
+    static NAMES: [OnceLock<Vec<CString>>; 2] = [const { OnceLock::new() }; 2];
+    let addresses = |kept: &'static OnceLock<Vec<CString>>, names: &[&str]| {
+        let texts =
+            kept.get_or_init(|| names.iter().flat_map(|&name| CString::new(name)).collect());
+        texts.iter().flat_map(|text| text.as_ptr().expose_provenance().to_ne_bytes()).collect()
+    };
+    Some(match name {
+        _ if info.foreign.is_some() || !info.takes_spirv() => return None,
+        CL_DEVICE_SPIRV_EXTENDED_INSTRUCTION_SETS_KHR => {
+            addresses(&NAMES[0], weft_spirv::INSTRUCTION_SETS)
+        }
+        CL_DEVICE_SPIRV_EXTENSIONS_KHR => addresses(&NAMES[1], weft_spirv::EXTENSIONS),
+        CL_DEVICE_SPIRV_CAPABILITIES_KHR => {
+            weft_spirv::CAPABILITIES.iter().flat_map(|&each| (each as u32).to_ne_bytes()).collect()
+        }
+        _ => return None,
+    })
 }

@@ -176,6 +176,9 @@ queries!(
             CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
                 reply.value(loaded.preferred_multiple() as usize)
             }
+            CL_KERNEL_GLOBAL_WORK_SIZE if object.program.program.builds()[0].is_built_in() => {
+                reply.value([usize::MAX, 1, 1])
+            }
             CL_KERNEL_LOCAL_MEM_SIZE => reply.value(object.kernel.local_bytes_of(info)),
             CL_KERNEL_PRIVATE_MEM_SIZE => reply.value(info.private_bytes),
             // Registers are allocated at a launch, for its variant.

@@ -46,7 +46,7 @@ commands!(
 );
 
 calls!(
-    fn clGetKernelSuggestedLocalWorkSizeKHR(
+    fn clGetKernelSuggestedLocalWorkSize(
         queue: Handle<Queue>,
         kernel: Handle<Kernel>,
         dims: u32,

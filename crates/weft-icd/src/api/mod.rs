@@ -25,6 +25,7 @@ mod sampler;
 mod svm;
 mod transfer;
 mod usm;
+mod uuid;
 
 pub(crate) use self::{
     absent::*, context::*, device::*, event::*, il::*, image::*, kernel::*, launch::*,

@@ -5,19 +5,13 @@ use weft_kernel::gpu::WARP;
 use weft_khronos::cl_device_info;
 
 const EXTENSIONS: &[&str] = &[
-    "cl_khr_device_uuid",
     "cl_khr_pci_bus_info",
     "cl_nv_compiler_options",
     "cl_nv_device_attribute_query",
     "cl_nv_pragma_unroll",
 ];
 
-// The Khronos headers lack some of NVIDIA's names, and older ones those of the two extensions.
-const UUID: cl_device_info = 0x106A;
-const DRIVER_UUID: cl_device_info = 0x106B;
-const LUID_VALID: cl_device_info = 0x106C;
-const LUID: cl_device_info = 0x106D;
-const NODE_MASK: cl_device_info = 0x106E;
+// The Khronos headers lack some of NVIDIA's names, and older ones that of the bus.
 const PCI_BUS_INFO: cl_device_info = 0x410F;
 const CAPABILITY_MAJOR: cl_device_info = 0x4000;
 const CAPABILITY_MINOR: cl_device_info = 0x4001;
@@ -40,15 +34,6 @@ pub(super) fn answer(info: &DeviceInfo, name: cl_device_info) -> Option<Vec<u8>>
     let card = info.nvidia?;
     let [domain, bus, device] = card.pci;
     let words: &[u32] = match name {
-        UUID => return Some(card.uuid.into()),
-        DRIVER_UUID => {
-            let mut uuid = concat!("Weft ", env!("CARGO_PKG_VERSION")).as_bytes().to_vec();
-            uuid.resize(card.uuid.len(), 0);
-            return Some(uuid);
-        }
-        // Only Windows has these.
-        LUID_VALID | NODE_MASK => &[0],
-        LUID => &[0, 0],
         PCI_BUS_INFO => &[domain, bus, device, 0],
         CAPABILITY_MAJOR => &[card.capability[0]],
         CAPABILITY_MINOR => &[card.capability[1]],

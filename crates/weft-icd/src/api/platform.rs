@@ -11,6 +11,7 @@ pub const API_EXTENSIONS: &[&str] = &[
     COMMAND_BUFFER_EXTENSIONS[0].0,
     COMMAND_BUFFER_EXTENSIONS[1].0,
     "cl_khr_create_command_queue",
+    "cl_khr_device_uuid",
     "cl_khr_extended_versioning",
     "cl_khr_suggested_local_work_size",
     "cl_pocl_content_size",
@@ -18,7 +19,7 @@ pub const API_EXTENSIONS: &[&str] = &[
 ];
 
 pub const PROFILE: &str = "FULL_PROFILE";
-pub const VERSION: &str = concat!("OpenCL 3.0 Weft ", env!("CARGO_PKG_VERSION"));
+pub const VERSION: &str = concat!("OpenCL 3.1 Weft ", env!("CARGO_PKG_VERSION"));
 
 /// Unless the platform lists unified memory, DPC++ never says that a kernel may follow pointers
 /// into it, such as those in a structure.
@@ -59,7 +60,7 @@ queries!(
         match name {
             CL_PLATFORM_PROFILE => reply.text(PROFILE),
             CL_PLATFORM_VERSION => reply.text(VERSION),
-            CL_PLATFORM_NUMERIC_VERSION => reply.value(version(3, 0)),
+            CL_PLATFORM_NUMERIC_VERSION => reply.value(version(3, 1)),
             CL_PLATFORM_NAME | CL_PLATFORM_VENDOR => reply.text("Weft"),
             CL_PLATFORM_EXTENSIONS => reply.text(extensions().join(" ")),
             CL_PLATFORM_EXTENSIONS_WITH_VERSION => {
@@ -80,7 +81,7 @@ pub(crate) extern "C" fn clGetExtensionFunctionAddress(name: In<u8>) -> *const (
         b"clGetPlatformInfo" => clGetPlatformInfo as _,
         b"clSetContentSizeBufferPoCL" => super::clSetContentSizeBufferPoCL as _,
         b"clCreateCommandQueueWithPropertiesKHR" => super::clCreateCommandQueueWithProperties as _,
-        b"clGetKernelSuggestedLocalWorkSizeKHR" => super::clGetKernelSuggestedLocalWorkSizeKHR as _,
+        b"clGetKernelSuggestedLocalWorkSizeKHR" => super::clGetKernelSuggestedLocalWorkSize as _,
         b"clCreateProgramWithILKHR" => super::clCreateProgramWithIL as _,
         b"clSetKernelArgDevicePointerEXT" => super::address::clSetKernelArgDevicePointerEXT as _,
         b"clGetKernelSubGroupInfoKHR" => super::clGetKernelSubGroupInfo as _,

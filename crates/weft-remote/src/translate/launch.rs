@@ -98,7 +98,7 @@ impl Script {
             global: range.global,
             local: range.local.map(u64::from),
             offset: range.offset,
-            has_local: !launch.local_chosen,
+            has_local: !launch.local_chosen || kernel.keeps_local(),
             dims: range.dims as u8,
             arguments: Some(arguments),
         });

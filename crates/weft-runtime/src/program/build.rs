@@ -11,6 +11,7 @@ use weft_build::binary::Kind;
 use weft_build::{Builder, Failure, options};
 use weft_device::{DeviceError, Unit};
 use weft_kernel::offline::Target;
+use weft_kernel::options::Standard;
 use weft_kernel::protocol::{Built, Header, Source};
 use weft_khronos::*;
 
@@ -138,6 +139,11 @@ impl Build {
         Ok(Self::new(context, device, Origin::Binary(module), Some(product)))
     }
 
+    /// Whether its kernels are the device's own.
+    pub fn is_built_in(&self) -> bool {
+        matches!(self.origin, Origin::BuiltIn)
+    }
+
     /// The device's place in the context.
     pub fn device(&self) -> usize {
         self.device
@@ -213,9 +219,13 @@ impl Build {
             // Elsewhere this is no keyword, and a program may have it as a name.
             options.arguments.insert(0, b"-Dasm=__asm__".into());
         }
+        let info = self.context.devices()[self.device].info();
+        if options.standard == Standard::V3_1 && !info.has_3_1() {
+            return Err(Failure { log: "error: this device lacks OpenCL C 3.1\n".into() }.into());
+        }
         let mut source = Source { text: marks::strip(text), headers, options };
         let unit = self.is_foreign().then(|| text::unit(&source)).transpose()?;
-        let absent = text::absences(self.context.devices()[self.device].info());
+        let absent = text::absences(info);
         source.options.arguments.splice(..0, absent);
         if !self.context.devices()[self.device].calls_host() {
             source.options.arguments.insert(0, "-Ucl_weft_host_call".into());
@@ -363,7 +373,7 @@ impl Build {
     /// The binary, which is empty if there is none.
     pub fn binary(&self) -> Vec<u8> {
         let state = lock(&self.state);
-        let product = state.product.as_ref().filter(|_| !matches!(self.origin, Origin::BuiltIn));
+        let product = state.product.as_ref().filter(|_| !self.is_built_in());
         product.map_or_else(Vec::new, |product| product.module.encode(product.kind))
     }
 

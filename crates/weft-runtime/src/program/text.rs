@@ -20,7 +20,7 @@ const MAX_DEPTH: usize = 200;
 pub(super) fn unit(source: &Source) -> Result<Unit, Failure> {
     let mut paste = Paste { source, folders: Vec::new(), open: Vec::new(), text: Vec::new() };
     let mut options = match source.options.standard {
-        Standard::V2_0 | Standard::V3_0 => "-cl-std=CL3.0",
+        Standard::V2_0 | Standard::V3_0 | Standard::V3_1 => "-cl-std=CL3.0",
         Standard::V1_0 | Standard::V1_1 => "-cl-std=CL1.1",
         Standard::V1_2 => "",
         Standard::Cpp1_0 => "-cl-std=CLC++",
@@ -54,7 +54,9 @@ pub(super) fn absences(info: &DeviceInfo) -> Vec<Vec<u8>> {
         theirs.iter().any(|own| own == **name) || info.features().any(|own| own == **name)
     };
     let all = EXTENSIONS.iter().skip_while(|name| **name != "cl_khr_fp16").chain(MORE_FEATURES);
-    all.filter(|name| !has(name)).map(|name| format!("-U{name}").into()).collect()
+    let lacking = all.filter(|name| !has(name)).map(|name| format!("-U{name}").into());
+    let older = ["-U__OPENCL_VERSION__", "-D__OPENCL_VERSION__=300"].map(Vec::from);
+    lacking.chain(older.into_iter().filter(|_| !info.has_3_1())).collect()
 }
 
 fn path(bytes: &[u8]) -> &Path {

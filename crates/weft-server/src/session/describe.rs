@@ -63,7 +63,7 @@ fn record(info: &DeviceInfo, memory_limit: u64) -> Device {
         extensions: extensions.join(" ")
             + " cl_khr_command_buffer"
             + if spirv { " cl_khr_il_program" } else { "" },
-        built_in_kernels: built_ins::names(),
+        built_in_kernels: built_ins::names().join(";"),
         il_version: levels
             .map(|(major, minor)| format!("SPIR-V_{major}.{minor}"))
             .collect::<Vec<_>>()

@@ -1,7 +1,7 @@
 //! One client's objects, and what each of its requests does. The runtime checks the arguments.
 
 mod boxes;
-mod built_ins;
+use weft_runtime::built_ins;
 mod calls;
 mod commands;
 mod describe;

@@ -139,7 +139,7 @@ fn a_command_that_was_found_on_the_path_finds_its_compiler() {
 #[test]
 fn devices_are_listed() {
     let list = succeeds(&mut weft(&["devices", "--threads", "3"]));
-    assert!(list.starts_with("Weft (OpenCL 3.0") && list.contains("compute units   3\n"), "{list}");
+    assert!(list.starts_with("Weft (OpenCL 3.1") && list.contains("compute units   3\n"), "{list}");
 }
 
 #[test]

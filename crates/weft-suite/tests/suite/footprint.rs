@@ -1,15 +1,8 @@
 //! What the driver costs a process that loads it.
 
-use std::fs;
 use weft_cl::Range;
+use weft_suite::process::{children, status};
 use weft_suite::{Child, platform, scratch, setup};
-
-/// A number from this process's status.
-fn status(field: &str) -> u64 {
-    let status = fs::read_to_string("/proc/self/status").unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
-    line.split_whitespace().next().unwrap().parse().unwrap()
-}
 
 fn first_result() {
     let cl = setup();
@@ -34,10 +27,7 @@ fn a_warm_start_needs_no_compiler_and_little_memory() {
             first_result();
             let added = status("VmRSS:") - kilobytes;
             assert!(added < 20_000, "the driver added {added} kB");
-            for task in fs::read_dir("/proc/self/task").unwrap() {
-                let children = fs::read_to_string(task.unwrap().path().join("children"));
-                assert_eq!(children.unwrap(), "", "no compiler was started");
-            }
+            assert_eq!(children(), [], "no compiler was started");
         }
     }
 }

@@ -10,6 +10,7 @@ mod cpu_forms;
 mod devices;
 mod differential;
 mod footprint;
+mod hardship;
 mod ptx;
 mod server;
 mod smoke;

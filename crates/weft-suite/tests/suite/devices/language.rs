@@ -22,7 +22,15 @@ fn each_version_of_the_language_is_itself() {
         let head = b"#ifndef __OPENCL_C_VERSION__\n#define __OPENCL_C_VERSION__ 110\n#endif";
         assert_eq!(value(head, "__OPENCL_C_VERSION__", &format!("-cl-std=CL{name}")), version);
     }
-    assert_eq!(value(b"", "__OPENCL_C_VERSION__ + __OPENCL_VERSION__", ""), 120 + 300);
+    let cl = setup();
+    let newest = if cl.has_3_1() { 310 } else { 300 };
+    assert_eq!(value(b"", "__OPENCL_C_VERSION__ + __OPENCL_VERSION__", ""), 120 + newest);
+    match cl.has_3_1() {
+        true => {
+            assert_eq!(value(b"", "__OPENCL_C_VERSION__ + CL_VERSION_3_1", "-cl-std=CL3.1"), 620)
+        }
+        false => assert!(cl.context.build("kernel void k() {}", "-cl-std=CL3.1").is_err()),
+    }
 }
 
 #[test]

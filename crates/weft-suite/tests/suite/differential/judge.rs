@@ -35,9 +35,9 @@ impl Judge {
         Self { name, settings, log: folder.join(name), running: None }
     }
 
-    /// The same on the GPU.
-    pub fn on_gpu(mut self) -> Self {
-        self.settings[0].1 = "cuda".into();
+    /// The same with one more setting, or another value for one.
+    pub fn with(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
+        self.settings.push((name, value.into()));
         self
     }
 
@@ -45,6 +45,11 @@ impl Judge {
     pub fn twice(mut self) -> Self {
         self.settings.push((TWICE, "1".into()));
         self
+    }
+
+    /// The same on the GPU.
+    pub fn on_gpu(self) -> Self {
+        self.with("WEFT_DEVICES", "cuda")
     }
 
     fn start(&self) -> (process::Child, UnixStream) {

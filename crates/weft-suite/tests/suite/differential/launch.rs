@@ -1,8 +1,13 @@
 //! The shape and the memory of a generated kernel's launch.
 
 use super::types::{ALL, Scalar};
-use weft_cl::{Arg, Kernel, Local, Mem, Range, Result};
+use weft_cl::sys::CL_BUILD_PROGRAM_FAILURE;
+use weft_cl::{Arg, Error, Kernel, Local, Mem, Range, Result};
+use weft_compile::{Compiler, Job, Language};
 use weft_suite::{Rng, Setup};
+
+/// The variable that has kernels built from their SPIR-V.
+pub const AS_SPIRV: &str = "WEFT_TEST_AS_SPIRV";
 
 /// Elements in each read-only table.
 pub const TABLE: i64 = 4096;
@@ -96,7 +101,15 @@ impl Launch {
             _ if std::env::var_os("WEFT_TUNING").is_some() => "-w -cl-std=CL3.0",
             _ => "-w -cl-std=CL3.0 -DMODEL",
         };
-        cl.try_program(source, options)?.kernel("test")
+        if std::env::var_os(AS_SPIRV).is_none() {
+            return cl.try_program(source, options)?.kernel("test");
+        }
+        let job = Job::new().input("test.cl", Language::OpenClC, source).options(options);
+        let bundle = Compiler::at(weft_suite::compiler()).compile(&job.target("spirv1.5"));
+        let bundle =
+            bundle.map_err(|why| Error::Build(CL_BUILD_PROGRAM_FAILURE, why.to_string()))?;
+        let program = cl.context.program_from_il(bundle.images().next().unwrap().code())?;
+        program.build("").and_then(|()| program.kernel("test"))
     }
 
     /// Runs the kernel on fresh buffers, so many times.

@@ -18,9 +18,10 @@ use judge::{Judge, Request, Verdict};
 use std::collections::BTreeSet;
 use std::env;
 use std::ops::Range;
-use weft_suite::{Child, scratch, seeds};
+use weft_suite::{Child, Server, scratch, seeds};
 
 const DEFAULT_SEEDS: Range<u64> = 0..66;
+const ROUTE_SEEDS: Range<u64> = 150..162;
 const ORACLE: &str = "oracle";
 
 #[test]
@@ -74,6 +75,24 @@ fn every_form_on_the_cpu_writes_the_same_bytes() {
     compare(&mut judges, seeds);
     let log = judges[1].log();
     assert!(!log.contains("has no form"), "a form could not be compiled:\n{log}");
+}
+
+#[test]
+fn a_server_spirv_and_checked_code_write_what_local_source_does() {
+    if Child::role().is_some() {
+        return judge::serve();
+    }
+    let (seeds, server) = (seeds().unwrap_or(ROUTE_SEEDS), Server::start(&[]));
+    let folder = scratch(&format!("differential-routes-{}", seeds.start));
+    let judge = |name| Judge::new(name, ("WEFT_VECTORISE", "auto".into()), &folder);
+    let address = server.address.to_string();
+    let mut judges = [
+        judge("local"),
+        judge("remote").with("WEFT_DEVICES", "remote").with("WEFT_REMOTE", address),
+        judge("spirv").with(launch::AS_SPIRV, "1"),
+        judge("checked").with("WEFT_CHECK", "on"),
+    ];
+    compare(&mut judges, seeds);
 }
 
 #[test]

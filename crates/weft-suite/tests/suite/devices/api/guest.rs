@@ -1,6 +1,8 @@
 //! Being a good guest in the application's process.
 
 use super::prelude::*;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use weft_suite::process::status as process_status;
 use weft_suite::{Child, in_child, platform};
 
 /// Runs `body` in a forked child, which must end well.
@@ -16,12 +18,6 @@ fn in_fork(body: impl FnOnce()) {
         let mut exit = -1;
         assert_eq!((libc::waitpid(child, &mut exit, 0), exit), (child, 0));
     }
-}
-
-fn process_status(field: &str) -> u64 {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
-    line.split_whitespace().next().unwrap().parse().unwrap()
 }
 
 #[test]
@@ -55,6 +51,30 @@ fn a_child_forked_later_gets_errors_and_the_parent_goes_on() {
         });
         gate.set_status(CL_COMPLETE).unwrap();
         assert_eq!(cl.queue.read::<i32>(&buffer), Ok(vec![3]));
+    });
+}
+
+#[test]
+fn a_child_forked_while_other_threads_are_in_the_driver_never_hangs() {
+    in_child(&[], || {
+        let (cl, over) = (setup(), AtomicBool::new(false));
+        let buffer = cl.context.buffer(0, 4).unwrap();
+        let churn = || {
+            while !over.load(Relaxed) {
+                cl.queue.fill(&buffer.clone(), 1).and_then(|()| cl.queue.finish()).unwrap();
+            }
+        };
+        let child = || {
+            assert_eq!(status(cl.queue.fill(&buffer, 2)), CL_OUT_OF_RESOURCES);
+            assert_eq!(status(cl.context.buffer(0, 4)), CL_OUT_OF_RESOURCES);
+            assert_eq!(code!(buffer, clReleaseMemObject(buffer.raw())), CL_SUCCESS);
+        };
+        std::thread::scope(|scope| {
+            (0..3).for_each(|_| _ = scope.spawn(churn));
+            let forks = scope.spawn(move || (0..20).for_each(|_| in_fork(child))).join();
+            over.store(true, Relaxed);
+            forks.unwrap();
+        });
     });
 }
 

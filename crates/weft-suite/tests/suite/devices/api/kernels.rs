@@ -23,7 +23,6 @@ fn arguments_must_match_their_parameters() {
         (1, 12, input(&zero), CL_INVALID_ARG_SIZE),
         (1, 16, null_mut(), CL_INVALID_ARG_VALUE),
         (1, 16, input(&zero), CL_SUCCESS),
-        (2, 0, null_mut(), CL_INVALID_ARG_SIZE),
         (2, 8, input(&zero), CL_INVALID_ARG_VALUE),
         (3, 8, input(&zero), CL_INVALID_MEM_OBJECT),
         (3, 8, input(&volume_id), CL_INVALID_MEM_OBJECT),

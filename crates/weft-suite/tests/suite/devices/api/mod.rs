@@ -34,6 +34,7 @@ macro_rules! own {
     }};
 }
 
+mod abuse;
 mod buffers;
 mod command_buffers;
 mod events;
@@ -44,9 +45,11 @@ mod large;
 mod nvidia;
 mod objects;
 mod programs;
+mod storm;
 mod sub_devices;
 mod svm;
 mod usm;
+mod version;
 
 mod prelude {
     pub use std::ffi::c_void;

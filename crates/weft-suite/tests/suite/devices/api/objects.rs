@@ -20,12 +20,9 @@ fn queries_give_their_size_and_refuse_too_little_room() {
 
 #[test]
 fn every_device_query_of_the_specification_is_answered() {
-    let cl = setup();
-    let (device, has_uuid) = (cl.device, cl.has_extension("cl_khr_device_uuid"));
-    let reserved = |name| !has_uuid && (0x106a..=0x106e).contains(&name);
+    let Setup { device, .. } = setup();
     for name in CL_DEVICE_TYPE..=CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED {
-        let expected = if reserved(name) { CL_INVALID_VALUE } else { CL_SUCCESS };
-        assert_eq!(status(device.info::<Vec<u8>>(name)), expected, "{name:#x}");
+        assert_eq!(status(device.info::<Vec<u8>>(name)), CL_SUCCESS, "{name:#x}");
     }
 }
 

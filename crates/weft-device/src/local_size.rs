@@ -1,6 +1,9 @@
-//! The local size of a launch that gives none.
+//! The local size of a launch that gives none. A client chooses as its server would.
 
+use crate::{DeviceInfo, DeviceKind};
 use weft_kernel::abi::MAX_GROUP_ITEMS;
+use weft_kernel::gpu::WARP;
+use weft_kernel::range::fit_local;
 use weft_kernel::variant::MAX_WIDTH;
 
 /// A group should fill the widest gang, and gains nothing from being larger than this.
@@ -9,11 +12,25 @@ const LARGEST: u64 = 256;
 /// Enough groups for stealing to even out the threads.
 const GROUPS_PER_THREAD: u64 = 4;
 
-pub(super) fn choose(global: [u64; 3], threads: usize) -> [u32; 3] {
+/// The choice of any device that Weft compiles for.
+pub fn of(info: &DeviceInfo, global: [u64; 3]) -> [u32; 3] {
+    match info.kind {
+        DeviceKind::Cpu => choose(global, info.compute_units as usize),
+        DeviceKind::Gpu => for_gpu(global, info.max_group_extent),
+    }
+}
+
+/// The choice of a GPU whose groups may have these sides.
+pub fn for_gpu(global: [u64; 3], sides: [u32; 3]) -> [u32; 3] {
+    fit_local(global, LARGEST as u32, WARP, sides)
+}
+
+/// The choice of a CPU.
+pub fn choose(global: [u64; 3], threads: usize) -> [u32; 3] {
     let items = global.into_iter().fold(1, u64::saturating_mul);
     let gang = u64::from(MAX_WIDTH);
     let room = (items / (threads as u64 * GROUPS_PER_THREAD)).clamp(gang, LARGEST);
-    weft_kernel::range::fit_local(global, room as u32, MAX_WIDTH, [MAX_GROUP_ITEMS; 3])
+    fit_local(global, room as u32, MAX_WIDTH, [MAX_GROUP_ITEMS; 3])
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
-//! Built-in kernels, under PoCL's names.
+//! The built-in kernels of Weft's own devices, under PoCL's names.
 
-use super::failure::{Failure, Result};
+use crate::{Error, Result};
+use weft_device::Device;
 use weft_khronos::CL_INVALID_VALUE;
 
 /// Each kernel's name, the type of its elements, its inputs, and the value of `output[i]`.
@@ -12,32 +13,46 @@ const KERNELS: [(&str, &str, &[&str], &str); 5] = [
     ("pocl.abs.f32", "float", &["input"], "fabs(input[i])"),
 ];
 
+/// Their names.
+pub fn names() -> Vec<&'static str> {
+    KERNELS.map(|(name, ..)| name).into()
+}
+
+/// Whether a device's built-in kernels are these, and not those that it lists itself.
+pub(crate) fn are_ours(device: &dyn Device) -> bool {
+    device.info().foreign.is_none() && device.built_in_kernels().is_empty()
+}
+
 /// `CL_DEVICE_BUILT_IN_KERNELS`
-pub(super) fn names() -> String {
-    KERNELS.map(|(name, ..)| name).join(";")
+pub fn of(device: &dyn Device) -> Vec<&str> {
+    if are_ours(device) {
+        names()
+    } else {
+        device.built_in_kernels().iter().map(|s| &**s).collect()
+    }
 }
 
 /// The function behind a built-in kernel's name.
-pub(super) fn function(name: &str) -> String {
+pub fn function(name: &str) -> String {
     name.replace('.', "_")
 }
 
 /// The name of the built-in kernel that `function` is behind.
-pub(super) fn name(function: &str) -> String {
+pub fn name(function: &str) -> String {
     function.replace('_', ".")
 }
 
 /// The source of the kernels in a list with `;` between.
-pub(super) fn source(list: &[u8]) -> Result<Vec<u8>> {
+pub fn source(list: &[u8]) -> Result<Vec<u8>> {
     let list = String::from_utf8_lossy(list);
     let names = list.split([';', '\0']).map(str::trim).filter(|name| !name.is_empty());
     Ok(names.map(kernel).collect::<Result<String>>()?.into())
 }
 
 fn kernel(wanted: &str) -> Result<String> {
-    let unknown = || Failure::new(CL_INVALID_VALUE, format!("{wanted} is not a built-in kernel"));
+    let unknown = Error::new(CL_INVALID_VALUE, "there is no such built-in kernel");
     let known = KERNELS.iter().find(|(name, ..)| function(name) == function(wanted));
-    let (name, element, inputs, value) = known.ok_or_else(unknown)?;
+    let (name, element, inputs, value) = known.ok_or(unknown)?;
     let inputs: String =
         inputs.iter().map(|input| format!("global const {element} *{input}, ")).collect();
     let head = format!("kernel void {}({inputs}global {element} *output)", function(name));

@@ -1,0 +1,55 @@
+//! What devices say that they take. The reader itself judges a module by its instructions.
+
+use spirv::Capability::{self, *};
+
+/// The extended instruction sets. Those for debuggers are read and ignored.
+pub const INSTRUCTION_SETS: &[&str] = &["OpenCL.std", "OpenCL.DebugInfo.100"];
+
+/// The capabilities of every device that Weft compiles for.
+pub const CAPABILITIES: &[Capability] = &[
+    Addresses,
+    AtomicFloat16AddEXT,
+    AtomicFloat16MinMaxEXT,
+    AtomicFloat32AddEXT,
+    AtomicFloat32MinMaxEXT,
+    AtomicFloat64AddEXT,
+    AtomicFloat64MinMaxEXT,
+    BFloat16ConversionINTEL,
+    BitInstructions,
+    DotProduct,
+    DotProductInput4x8Bit,
+    DotProductInput4x8BitPacked,
+    ExpectAssumeKHR,
+    Float16,
+    Float16Buffer,
+    Float64,
+    GenericPointer,
+    GroupNonUniform,
+    GroupNonUniformArithmetic,
+    GroupNonUniformBallot,
+    GroupNonUniformClustered,
+    GroupNonUniformRotateKHR,
+    GroupNonUniformShuffle,
+    GroupNonUniformShuffleRelative,
+    GroupNonUniformVote,
+    GroupUniformArithmeticKHR,
+    Groups,
+    Image1D,
+    ImageBasic,
+    ImageBuffer,
+    ImageReadWrite,
+    Int8,
+    Int16,
+    Int64,
+    Int64Atomics,
+    Kernel,
+    Linkage,
+    LiteralSampler,
+    Sampled1D,
+    SampledBuffer,
+    ShaderClockKHR,
+    SubgroupBufferBlockIOINTEL,
+    SubgroupDispatch,
+    SubgroupShuffleINTEL,
+    Vector16,
+];
