@@ -50,6 +50,8 @@ const FAMILIES: &[(&str, &str, &[&[&str]])] = &[
     ("bit_fields", EACH_WIDTH, &[INTEGERS]),
     ("dot_product", ONCE, &[FLOAT]),
     ("clock", ONCE, &[FLOAT]),
+    ("pipe", ONCE, &[FLOAT]),
+    ("enqueue", ONCE, &[FLOAT]),
     ("group/votes", ONCE, &[FLOAT]),
     ("group/shuffles", EACH_WIDTH, &[INTEGERS, REALS, HALF]),
     ("group/arithmetic", ONCE, &[INTEGERS, REALS, HALF]),

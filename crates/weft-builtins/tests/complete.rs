@@ -28,7 +28,8 @@ const COMPILER_PROVIDES: &[&str] = &[
 ];
 
 /// The same, with names that are not mangled.
-const LANE_PRIMITIVES: [&str; 9] = [
+const LANE_PRIMITIVES: [&str; 10] = [
+    "__weft_assist",
     "__weft_sub_group_width",
     "__weft_lane",
     "__weft_active",

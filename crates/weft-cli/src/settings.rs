@@ -5,14 +5,17 @@ use clap::{Arg, ArgMatches};
 use std::ffi::OsString;
 use std::path::Path;
 use std::{env, io};
-use weft_config::SETTINGS;
+use weft_config::{SETTINGS, SWITCH};
 
 /// The flags, which every subcommand takes.
 pub fn flags() -> impl Iterator<Item = Arg> {
     SETTINGS.iter().map(|setting| {
         let check = |value: OsString| setting.check(&value).map(|()| value);
-        Arg::new(setting.variable)
-            .long(setting.flag)
+        let mut flag = Arg::new(setting.variable);
+        if setting.value_name == SWITCH {
+            flag = flag.num_args(0..=1).require_equals(true).default_missing_value("on");
+        }
+        flag.long(setting.flag)
             .global(true)
             .overrides_with(setting.variable)
             .value_name(setting.value_name)

@@ -52,6 +52,8 @@ pub enum Provided {
     Printf,
     /// [`weft_kernel::calls::PRIMITIVE`]
     HostCall,
+    /// [`weft_kernel::assist::PRIMITIVE`], which only the CPU has.
+    Assist,
     /// Makes a sampler from its bits.
     SamplerFromBits,
     SamplerBits,
@@ -94,6 +96,7 @@ impl Provided {
             "barrier" | "work_group_barrier" => Self::Barrier,
             "printf" => Self::Printf,
             weft_kernel::calls::PRIMITIVE => Self::HostCall,
+            weft_kernel::assist::PRIMITIVE => Self::Assist,
             "__translate_sampler_initializer" => Self::SamplerFromBits,
             "__weft_sampler" => Self::SamplerBits,
             "__weft_image" => Self::ImageDescriptor,

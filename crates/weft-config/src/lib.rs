@@ -13,7 +13,7 @@ pub use log::{Level, Log};
 pub use rdma::Rdma;
 pub use remote::{Login, Remote, vsock as parse_vsock};
 pub use report::{Record, Report, Topic};
-pub use table::{InvalidSetting, SETTINGS, Setting};
+pub use table::{InvalidSetting, SETTINGS, SWITCH, Setting};
 pub use values::{duration as parse_duration, path as parse_path, size as parse_size};
 
 use std::ffi::OsString;
@@ -70,6 +70,8 @@ pub struct Config {
     pub threads: Option<NonZeroUsize>,
     /// Whether work-items run in SIMD lanes.
     pub vectorise: Vectorise,
+    /// Whether the CPU device checks accesses and barriers.
+    pub check: bool,
     /// How a device chooses among the forms of a kernel.
     pub tuning: Tuning,
     /// When commands are fused.
@@ -135,6 +137,7 @@ impl Default for Config {
             log: Log::default(),
             threads: None,
             vectorise: Vectorise::Auto,
+            check: false,
             tuning: Tuning::Auto,
             fusion: FusionMode::Auto,
             explain: None,

@@ -22,6 +22,11 @@ pub struct Setting {
     store: fn(&mut Config, &OsStr) -> Result<(), String>,
 }
 
+/// The [`Setting::value_name`] of a setting whose flag alone means `on`.
+pub const SWITCH: &str = "on|off";
+
+const SWITCHES: &[(&str, bool)] = &[("on", true), ("off", false), ("1", true), ("0", false)];
+
 const DEVICES: &[(&str, DeviceKind)] =
     &[("cpu", DeviceKind::Cpu), ("cuda", DeviceKind::Cuda), ("remote", DeviceKind::Remote)];
 
@@ -140,6 +145,15 @@ pub const SETTINGS: &[Setting] = &[
         help: "When commands that follow one another run as one kernel: auto (once they repeat, \
                where it pays), off, or always (at first sight, wherever it is legal)",
         store: |config, value| values::choice(value, FUSION).map(|mode| config.fusion = mode),
+    },
+    Setting {
+        variable: "WEFT_CHECK",
+        flag: "check",
+        value_name: SWITCH,
+        default: "off",
+        help: "Whether the CPU device checks that accesses stay inside their buffers and arrays, \
+               and that whole groups reach each barrier",
+        store: |config, value| values::choice(value, SWITCHES).map(|on| config.check = on),
     },
     Setting {
         variable: "WEFT_EXPLAIN",

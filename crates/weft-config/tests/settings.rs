@@ -88,7 +88,8 @@ fn the_reference_page_matches_the_table() {
     let row = |setting: &weft_config::Setting| {
         let weft_config::Setting { variable, flag, value_name, default, help, .. } = setting;
         let default = default.replace('$', "\\$");
-        format!("| `{variable}` | `--{flag} {value_name}` | {default} | {help}. |\n")
+        let value = format!(" {value_name}").replace(&format!(" {}", weft_config::SWITCH), "");
+        format!("| `{variable}` | `--{flag}{value}` | {default} | {help}. |\n")
     };
     let table: String = SETTINGS.iter().map(row).collect();
     let page = include_str!("../../../docs/settings.md");

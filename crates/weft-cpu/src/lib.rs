@@ -13,9 +13,10 @@ use pool::Pool;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use weft_build::Builder;
-use weft_config::{Config, Report};
+use weft_config::{Config, Report, Tuning};
 use weft_device::{Device, DeviceError, DeviceInfo, Kernel, Launch, Storage, Stream};
 use weft_kernel::protocol::Built;
+use weft_kernel::variant::Vectorise;
 
 /// Makes the device, which gets its machine code from `builder`. No thread starts yet.
 pub fn device(config: &Config, builder: Arc<Builder>) -> Arc<dyn Device> {
@@ -26,8 +27,9 @@ pub fn device(config: &Config, builder: Arc<Builder>) -> Arc<dyn Device> {
         allocator: Arc::new(Allocator::new(info.global_memory)),
         generator: Generator {
             builder,
-            vectorise: config.vectorise,
-            tuning: config.tuning,
+            vectorise: if config.check { Vectorise::Off } else { config.vectorise },
+            checks: config.check,
+            tuning: if config.check { Tuning::Off } else { config.tuning },
             log: config.log,
             report: Report::new(config),
         },

@@ -9,6 +9,9 @@ use weft_kernel::abi::MAX_GROUP_ITEMS;
 /// Groups of a multiple of this size fill the SIMD lanes of a typical kernel.
 pub(crate) const PREFERRED_MULTIPLE: u32 = 32;
 
+/// The bytes of local memory that a group may have.
+pub(crate) const LOCAL_MEMORY: u64 = 1 << 20;
+
 /// Where a container finds its memory limit, in control groups of version 2 and of version 1.
 const MEMORY_LIMITS: [&str; 2] =
     ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
@@ -40,7 +43,7 @@ pub(crate) fn describe(threads: usize) -> DeviceInfo {
         max_allocation: memory / 2,
         cache_size: sysconf(libc::_SC_LEVEL3_CACHE_SIZE).max(sysconf(libc::_SC_LEVEL2_CACHE_SIZE)),
         cache_line: 64,
-        local_memory: 1 << 20,
+        local_memory: LOCAL_MEMORY,
         constant_memory: (memory / 2).min(64 << 20),
         printf_buffer: weft_calls::MAX_PRINT_BYTES,
         max_group_items: MAX_GROUP_ITEMS,

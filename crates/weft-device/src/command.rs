@@ -121,6 +121,8 @@ pub struct Launch {
     pub indirect: bool,
     /// What its host calls reach, if it makes any besides `printf`.
     pub link: Option<weft_calls::Link>,
+    /// What `get_default_queue` gives: any word, or zero for no queue.
+    pub default_queue: u64,
 }
 
 /// One kernel argument.

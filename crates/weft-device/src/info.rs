@@ -115,7 +115,19 @@ impl DeviceInfo {
             _ => self.foreign.is_none(),
         };
         let more = MORE_FEATURES.iter().filter(|_| self.has_more_features());
-        BASE_FEATURES.iter().copied().filter(has).chain(more.copied())
+        let pipes = self.has_pipes().then_some(language::PIPES);
+        let enqueue = self.has_queues().then_some(language::DEVICE_ENQUEUE);
+        BASE_FEATURES.iter().copied().filter(has).chain(more.copied()).chain(pipes).chain(enqueue)
+    }
+
+    /// Whether it has pipes.
+    pub fn has_pipes(&self) -> bool {
+        self.offers(language::SERVED_PIPES)
+    }
+
+    /// Whether its kernels can enqueue others.
+    pub fn has_queues(&self) -> bool {
+        self.host_memory
     }
 
     /// Whether it has [`MORE_FEATURES`] and non-uniform work-groups.

@@ -26,6 +26,8 @@ pub struct SubDevice {
 
 pub struct Queue {
     pub queue: runtime::Queue,
+    /// A device queue's own handle.
+    pub word: std::sync::OnceLock<u64>,
     pub context: Ref<Context>,
     pub properties: Properties,
 }
@@ -92,7 +94,8 @@ impl Context {
 }
 
 impl Queue {
-    fn flush(&self) {
+    fn let_go(&self) {
+        crate::api::retire(self);
         self.queue.flush();
     }
 }
@@ -138,7 +141,7 @@ macro_rules! kinds {
 
 kinds! {
     Context: CL_INVALID_CONTEXT, clRetainContext, clReleaseContext => Context::withdraw;
-    Queue: CL_INVALID_COMMAND_QUEUE, clRetainCommandQueue, clReleaseCommandQueue => Queue::flush;
+    Queue: CL_INVALID_COMMAND_QUEUE, clRetainCommandQueue, clReleaseCommandQueue => Queue::let_go;
     Mem: CL_INVALID_MEM_OBJECT, clRetainMemObject, clReleaseMemObject;
     Sampler: CL_INVALID_SAMPLER, clRetainSampler, clReleaseSampler;
     Program: CL_INVALID_PROGRAM, clRetainProgram, clReleaseProgram;

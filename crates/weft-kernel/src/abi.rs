@@ -35,6 +35,9 @@ pub type Entry = unsafe extern "C-unwind" fn(
 /// been posted and puts each one's result in place of its head; if they fail, it unwinds.
 pub type CallHost = unsafe extern "C-unwind" fn(caller: *const c_void, words: *mut u64);
 
+/// Answers a request of [`crate::assist`]. If the launch must end there, it unwinds.
+pub type Assist = unsafe extern "C-unwind" fn(assistant: *const c_void, words: *const u64) -> u64;
+
 /// What is the same for every work-item that one thread runs in one part of a launch.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
@@ -57,6 +60,12 @@ pub struct Launch {
     pub call_host: CallHost,
     /// Its first argument, which belongs to the calling thread.
     pub caller: *const c_void,
+    /// How checked code and kernels that enqueue others reach the device.
+    pub assist: Assist,
+    /// Its first argument, which belongs to the calling thread.
+    pub assistant: *const c_void,
+    /// For checked code, each pointer argument's offset in its object and that object's size.
+    pub bounds: *const [u64; 2],
 }
 
 /// A box of work-items that is not empty, counted from zero whatever the global offset.

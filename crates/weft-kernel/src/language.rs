@@ -96,7 +96,21 @@ pub const MORE_FEATURES: &[&str] = &[
     "__opencl_c_ext_fp64_local_atomic_min_max",
 ];
 
+/// The feature of pipes.
+pub const PIPES: &str = "__opencl_c_pipes";
+
+/// How a server says among a device's extensions that it has [`PIPES`].
+pub const SERVED_PIPES: &str = "cl_weft_pipes";
+
+/// The feature of enqueuing from a kernel, which only the host's own CPU has.
+pub const DEVICE_ENQUEUE: &str = "__opencl_c_device_enqueue";
+
 /// Every extension and feature, each of which is also a macro.
 pub fn names() -> impl Iterator<Item = &'static str> {
-    EXTENSIONS.iter().chain(BASE_FEATURES).chain(MORE_FEATURES).copied()
+    EXTENSIONS
+        .iter()
+        .chain(BASE_FEATURES)
+        .chain(MORE_FEATURES)
+        .chain(&[PIPES, DEVICE_ENQUEUE])
+        .copied()
 }

@@ -3,6 +3,7 @@
 
 pub mod abi;
 pub mod access;
+pub mod assist;
 pub mod calls;
 pub mod formats;
 pub mod frame;

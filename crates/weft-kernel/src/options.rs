@@ -25,6 +25,11 @@ pub enum Standard {
 }
 
 impl Standard {
+    /// Whether it has the generic address space, and so pipes and device queues too.
+    pub fn has_generic_pointers(self) -> bool {
+        !matches!(self, Self::V1_0 | Self::V1_1 | Self::V1_2)
+    }
+
     /// Whether it is a version of C++ for OpenCL.
     pub fn is_cpp(self) -> bool {
         matches!(self, Self::Cpp1_0 | Self::Cpp2021)

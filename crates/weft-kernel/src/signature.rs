@@ -40,6 +40,8 @@ pub struct KernelInfo {
     pub host_use: HostUse,
     /// Whether the kernel holds inline assembly, which is taken to be PTX.
     pub assembly: bool,
+    /// Whether it uses device queues or their events. It then has a `host_use` too.
+    pub enqueues: bool,
 }
 
 /// A program-scope variable's place in the buffer that holds them all.
@@ -79,6 +81,8 @@ pub struct Param {
     pub is_restrict: bool,
     /// Whether it points to `volatile` data.
     pub is_volatile: bool,
+    /// Which end of a pipe it is, if any. A device sees a pipe as `global` memory.
+    pub pipe: Option<ImageAccess>,
 }
 
 /// What an argument must be.
@@ -103,7 +107,7 @@ pub enum ParamKind {
     Sampler,
 }
 
-/// The access qualifier of an image parameter.
+/// The access qualifier of an image or a pipe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ImageAccess {
     /// `read_only`

@@ -33,6 +33,8 @@ pub struct Variant {
     pub samplers: Vec<Sampler>,
     /// Whether to run work-items in SIMD lanes.
     pub vectorise: Vectorise,
+    /// Whether the code checks its accesses and barriers.
+    pub checked: bool,
     /// Which of the ways to compile all that.
     pub form: Form,
 }

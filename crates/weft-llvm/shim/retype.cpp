@@ -14,13 +14,23 @@ namespace {
 struct Retyper final : ValueMapTypeRemapper, ValueMaterializer {
   // The new number of each address space. Those past the end keep theirs.
   ArrayRef<unsigned> spaces;
+  // Whether this is the front end's change, which concerns only pipes, queues and their like.
+  bool handles = false;
   ValueToValueMapTy values;
 
   unsigned space(unsigned old) const { return old < spaces.size() ? spaces[old] : old; }
 
+  static Type *remapHandle(Type *type) {
+    StringRef name = type->getTargetExtName();
+    if (name == "spirv.Pipe")
+      return PointerType::get(type->getContext(), 1);
+    bool is_word = name == "spirv.ReserveId" || name == "spirv.Queue" || name == "spirv.DeviceEvent";
+    return is_word ? Type::getInt64Ty(type->getContext()) : type;
+  }
+
   Type *remapType(Type *type) override {
     if (type->isTargetExtTy())
-      return PointerType::get(type->getContext(), 0);
+      return handles ? remapHandle(type) : PointerType::get(type->getContext(), 0);
     if (type->isPointerTy())
       return PointerType::get(type->getContext(), space(type->getPointerAddressSpace()));
     SmallVector<Type *> parts;
@@ -56,6 +66,11 @@ struct Retyper final : ValueMapTypeRemapper, ValueMaterializer {
     auto *type = cast<FunctionType>(remapType(old.getFunctionType()));
     Function *fresh = Function::Create(type, old.getLinkage(), "", old.getParent());
     fresh->copyAttributesFrom(&old);
+    if (handles) {
+      fresh->copyMetadata(&old, 0);
+      auto &functions = old.getParent()->getFunctionList();
+      functions.splice(old.getIterator(), functions, fresh->getIterator());
+    }
     fresh->takeName(&old);
     fresh->updateAfterNameChange();
     fresh->splice(fresh->begin(), &old);
@@ -90,19 +105,14 @@ void repair(Module &module) {
   }
 }
 
-} // namespace
-
-extern "C" void weft_retype(LLVMModuleRef reference, const unsigned *spaces, size_t count) {
-  Module &module = *unwrap(reference);
-  Retyper types;
-  types.spaces = ArrayRef(spaces, count);
+void retype(Module &module, Retyper &types) {
   SmallVector<Function *> functions;
   for (Function &function : module)
     if (types.remapType(function.getFunctionType()) != function.getFunctionType())
       functions.push_back(&function);
   // A variable that stays as it is may still hold the address of one that does not.
   SmallVector<GlobalVariable *> variables;
-  if (count > 0)
+  if (!types.spaces.empty())
     for (GlobalVariable &variable : module.globals())
       variables.push_back(&variable);
 
@@ -129,4 +139,18 @@ extern "C" void weft_retype(LLVMModuleRef reference, const unsigned *spaces, siz
     old->eraseFromParent();
   }
   repair(module);
+}
+
+} // namespace
+
+extern "C" void weft_retype(LLVMModuleRef module, const unsigned *spaces, size_t count) {
+  Retyper types;
+  types.spaces = ArrayRef(spaces, count);
+  retype(*unwrap(module), types);
+}
+
+extern "C" void weft_retype_handles(LLVMModuleRef module) {
+  Retyper types;
+  types.handles = true;
+  retype(*unwrap(module), types);
 }

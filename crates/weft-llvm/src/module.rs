@@ -126,6 +126,12 @@ impl Module {
         Function(Value(ffi!(LLVMGetIntrinsicDeclaration(self.0, id, list, types.len()))))
     }
 
+    /// Turns pipes into `global` pointers, and reservations, queues and their events into 64-bit
+    /// integers. Handles of functions do not survive.
+    pub fn retype_handles(&self) {
+        ffi!(shim::weft_retype_handles(self.0));
+    }
+
     /// Turns images, samplers and events into private pointers, and renumbers address space `n` as
     /// `spaces[n]` if there is one. Handles of functions and variables do not survive.
     pub fn retype(&self, spaces: &[u32]) {

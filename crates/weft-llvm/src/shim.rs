@@ -51,6 +51,7 @@ unsafe extern "C" {
     ) -> bool;
     pub fn weft_initialise_target();
     pub fn weft_link_needed(into: LLVMModuleRef, from: LLVMModuleRef) -> bool;
+    pub fn weft_retype_handles(module: LLVMModuleRef);
     pub fn weft_retype(module: LLVMModuleRef, spaces: *const u32, count: usize);
     pub fn weft_expand_constant_users(constant: LLVMValueRef);
     pub fn weft_clone_function(function: LLVMValueRef) -> LLVMValueRef;

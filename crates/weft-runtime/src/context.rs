@@ -28,6 +28,7 @@ pub struct Context {
     pub(crate) fusers: OnceLock<Vec<Arc<Fuser>>>,
     /// The bytes that buffers have been made with.
     pub(crate) filled: AtomicU64,
+    pub(crate) default_queues: Vec<AtomicU64>,
     destructors: Destructors,
 }
 
@@ -49,6 +50,7 @@ impl Context {
         let movers = Mutex::new(vec![None; all.len()]);
         let home = all.iter().position(|device| device.info().host_memory);
         let calls = Calls::new(all.len());
+        let default_queues = all.iter().map(|_| AtomicU64::new(0)).collect();
         let devices = Arc::new(Devices { all, home });
         Arc::new(Self {
             devices,
@@ -60,6 +62,7 @@ impl Context {
             calls,
             fusers,
             filled,
+            default_queues,
             destructors,
         })
     }

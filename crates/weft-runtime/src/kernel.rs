@@ -40,6 +40,8 @@ pub enum Argument<'a> {
     Value(&'a [u8]),
     /// A buffer or an image, or a null pointer.
     Memory(Option<&'a Arc<Memory>>),
+    /// A pipe. A server gives its buffer instead.
+    Pipe(&'a Arc<Memory>),
     /// This many bytes of local memory.
     Local(usize),
     /// A sampler.
@@ -175,6 +177,10 @@ impl Kernel {
                 self.context.admit(&object.context)?;
                 Slot::Memory(Arc::downgrade(object))
             }
+            (Global, Argument::Pipe(pipe)) => {
+                pipe.as_pipe().and(self.context.admit(&pipe.context))?;
+                Slot::Memory(Arc::downgrade(pipe))
+            }
             (ParamKind::Image(..), Argument::Memory(None)) => {
                 return fail(CL_INVALID_MEM_OBJECT, "an image argument cannot be null");
             }
@@ -301,6 +307,7 @@ impl Kernel {
                 local_chosen: shape.local.is_none() && info.required_group.is_none(),
                 args,
                 link: self.context.link(info, queue.device(), self.host.as_ref()),
+                default_queue: self.context.default_queue(queue.device()),
                 values: arguments.values.clone(),
                 indirect: given || allowed && self.context.shared.is_used(),
             })

@@ -14,12 +14,14 @@ pub fn address_qualifier(kind: ParamKind) -> cl_kernel_arg_address_qualifier {
 }
 
 /// `CL_KERNEL_ARG_ACCESS_QUALIFIER`
-pub fn access_qualifier(kind: ParamKind) -> cl_kernel_arg_access_qualifier {
-    match kind {
-        ParamKind::Image(_, ImageAccess::Read) => CL_KERNEL_ARG_ACCESS_READ_ONLY,
-        ParamKind::Image(_, ImageAccess::Write) => CL_KERNEL_ARG_ACCESS_WRITE_ONLY,
-        ParamKind::Image(_, ImageAccess::ReadWrite) => CL_KERNEL_ARG_ACCESS_READ_WRITE,
-        _ => CL_KERNEL_ARG_ACCESS_NONE,
+pub fn access_qualifier(param: &Param) -> cl_kernel_arg_access_qualifier {
+    let access =
+        if let ParamKind::Image(_, access) = param.kind { Some(access) } else { param.pipe };
+    match access {
+        Some(ImageAccess::Read) => CL_KERNEL_ARG_ACCESS_READ_ONLY,
+        Some(ImageAccess::Write) => CL_KERNEL_ARG_ACCESS_WRITE_ONLY,
+        Some(ImageAccess::ReadWrite) => CL_KERNEL_ARG_ACCESS_READ_WRITE,
+        None => CL_KERNEL_ARG_ACCESS_NONE,
     }
 }
 
@@ -29,6 +31,7 @@ pub fn type_qualifiers(param: &Param) -> cl_kernel_arg_type_qualifier {
         (param.is_const, CL_KERNEL_ARG_TYPE_CONST),
         (param.is_restrict, CL_KERNEL_ARG_TYPE_RESTRICT),
         (param.is_volatile, CL_KERNEL_ARG_TYPE_VOLATILE),
+        (param.pipe.is_some(), CL_KERNEL_ARG_TYPE_PIPE),
     ];
     qualifiers.iter().filter(|(present, _)| *present).map(|(_, bit)| bit).sum()
 }

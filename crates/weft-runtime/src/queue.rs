@@ -27,7 +27,7 @@ static QUEUES: AtomicU64 = AtomicU64::new(1);
 /// A command queue. Commands go to the device at once, unless its window holds them for fusing.
 pub struct Queue {
     line: Arc<Line>,
-    properties: AtomicU64,
+    pub(crate) properties: AtomicU64,
     order: Mutex<Order>,
     window: Option<Arc<Window>>,
 }
@@ -298,11 +298,16 @@ impl Line {
 }
 
 fn check_properties(properties: cl_command_queue_properties) -> Result {
+    check_valid(properties)?;
+    let on_host = properties & CL_QUEUE_ON_DEVICE == 0;
+    ensure(on_host, CL_INVALID_QUEUE_PROPERTIES, "this call is for the host's queues")
+}
+
+pub(crate) fn check_valid(properties: cl_command_queue_properties) -> Result {
     let has = |flag| properties & flag != 0;
     let known = QUEUE_PROPERTIES | CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT;
     let valid = !has(!known)
         && (!has(CL_QUEUE_ON_DEVICE) || has(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE))
         && (!has(CL_QUEUE_ON_DEVICE_DEFAULT) || has(CL_QUEUE_ON_DEVICE));
-    ensure(valid, CL_INVALID_VALUE, "the queue properties are not valid")?;
-    ensure(!has(CL_QUEUE_ON_DEVICE), CL_INVALID_QUEUE_PROPERTIES, "there are no device queues")
+    ensure(valid, CL_INVALID_VALUE, "the queue properties are not valid")
 }

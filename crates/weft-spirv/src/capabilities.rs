@@ -5,8 +5,13 @@ use spirv::Capability::{self, *};
 /// The extended instruction sets. Those for debuggers are read and ignored.
 pub const INSTRUCTION_SETS: &[&str] = &["OpenCL.std", "OpenCL.DebugInfo.100"];
 
-/// The capabilities of every device that Weft compiles for.
-pub const CAPABILITIES: &[Capability] = &[
+/// The capabilities of a device that Weft compiles for, which may have pipes and queues.
+pub fn capabilities(pipes: bool, queues: bool) -> impl Iterator<Item = u32> {
+    let optional = pipes.then_some(Pipes).into_iter().chain(queues.then_some(DeviceEnqueue));
+    CAPABILITIES.iter().copied().chain(optional).map(|capability| capability as u32)
+}
+
+const CAPABILITIES: &[Capability] = &[
     Addresses,
     AtomicFloat16AddEXT,
     AtomicFloat16MinMaxEXT,

@@ -23,7 +23,7 @@ mod mangle;
 mod types;
 mod value;
 
-pub use capabilities::{CAPABILITIES, INSTRUCTION_SETS};
+pub use capabilities::{INSTRUCTION_SETS, capabilities};
 pub use constants::Constant;
 pub use decode::{Module, is_spirv};
 pub use global::{ACCESSOR, EXTENSIONS, PREAMBLE, Roots};

@@ -67,6 +67,8 @@ pub enum Kind {
     Image(Image),
     Sampler,
     Event,
+    /// Whether it is the end that writes.
+    Pipe(bool),
 }
 
 #[derive(Clone)]

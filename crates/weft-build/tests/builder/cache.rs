@@ -10,6 +10,7 @@ use weft_kernel::variant::{Extent, Variant, Vectorise};
 
 fn variant(kernel: u32) -> Variant {
     Variant {
+        checked: false,
         kernel,
         local: None,
         extents: [Extent::Ragged; 3],

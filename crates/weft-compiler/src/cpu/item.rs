@@ -122,7 +122,9 @@ impl Item {
         for &(index, bits) in &job.variant.form.pinned {
             given[index as usize] = Value::int(given[index as usize].ty(), bits as i64);
         }
-        let known = (&*job.variant.formats, &*job.variant.samplers);
+        // An enqueued block may keep an image, so its descriptor must not be a private copy.
+        let formats = if job.info.enqueues { &[] } else { &*job.variant.formats };
+        let known = (formats, &*job.variant.samplers);
         b.call(kernel, &crate::image::bind(&b, &job.info.params, &given, pixels, known));
         b.ret();
     }

@@ -68,6 +68,7 @@ impl Lowering<'_> {
             Provided::Printf | Provided::HostCall => {
                 calls::lower(b, call, self.item.param(Input::Launch))
             }
+            Provided::Assist => calls::assist(b, first(), self.item.param(Input::Launch)),
             Provided::SubGroupWidth => Value::i32(self.job.sub_groups.size.into()),
             Provided::Lane => self.item.param(Input::Lane),
             Provided::Active | Provided::Converge => {

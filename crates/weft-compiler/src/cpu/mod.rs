@@ -2,6 +2,7 @@
 
 mod barrier;
 mod calls;
+mod check;
 mod coalesce;
 mod cost;
 mod division;
@@ -67,12 +68,18 @@ pub fn build(
     let mut job = Job { info, variant, machine, simd, sub_groups };
 
     library::isolate(job.machine, &module, kernel);
+    if variant.checked {
+        check::mark_lines(&module);
+    }
     module.functions().into_iter().for_each(division::guard);
     native::lower_calls(&job, &module);
     let kernel = library::link(job.machine, &module, &[])?;
     job.sub_groups = SubGroups::of(kernel, sub_groups.size, variant)?;
     let item = Item::around(&job, kernel)?;
-    inline::flatten(job.machine, &module, item.function);
+    match variant.checked {
+        true => check::flatten(&job, &item),
+        false => inline::flatten(job.machine, &module, item.function),
+    }
     lower::provided_calls(&job, &item);
     job.machine.run(&module, passes::SCALAR);
     job.checkpoint(&module, "scalar")?;

@@ -4,6 +4,7 @@ use super::variables;
 use crate::provided::{Provided, source_name, space};
 use crate::reach::{self, Reach};
 use weft_kernel::abi::MAX_PRIVATE_BYTES;
+use weft_kernel::calls::HostUse;
 use weft_kernel::image::ImageKind;
 use weft_kernel::language::SUB_GROUP_SIZES;
 use weft_kernel::signature::{GroupUse, ImageAccess, KernelInfo, Param, ParamKind};
@@ -40,6 +41,9 @@ pub fn kernel_info(kernel: Function) -> Result<KernelInfo, String> {
         let cause = format!("requires sub-groups of {size}; the sizes are {SUB_GROUP_SIZES:?}");
         return Err(refuse(cause));
     }
+    let enqueues = reach.functions.iter().copied().any(super::needs_queues);
+    // What it enqueues may call the host.
+    let least_use = if enqueues { HostUse::Calls } else { HostUse::None };
     Ok(KernelInfo {
         params,
         attributes: attributes(kernel.value()),
@@ -54,7 +58,8 @@ pub fn kernel_info(kernel: Function) -> Result<KernelInfo, String> {
         private_bytes,
         group_use,
         prints: calls.contains(&Provided::Printf),
-        host_use: crate::calls::host_use(&reach),
+        host_use: crate::calls::host_use(&reach).max(least_use),
+        enqueues,
         assembly,
         name,
     })
@@ -98,8 +103,9 @@ fn params(kernel: Function, layout: Layout) -> Result<Vec<Param>, String> {
     let texts = |node: &str| -> Vec<String> {
         kernel.value().metadata(node).into_iter().flatten().map(Value::text).collect()
     };
-    let [names, types, qualifiers] =
-        ["kernel_arg_name", "kernel_arg_type", "kernel_arg_type_qual"].map(texts);
+    let [names, types, qualifiers, accesses] =
+        ["kernel_arg_name", "kernel_arg_type", "kernel_arg_type_qual", "kernel_arg_access_qual"]
+            .map(texts);
     let params = kernel.params().into_iter().enumerate().map(|(index, value)| {
         let text = |list: &[String]| list.get(index).cloned().unwrap_or_default();
         let (name, type_name, qualifiers) = (text(&names), text(&types), text(&qualifiers));
@@ -107,7 +113,10 @@ fn params(kernel: Function, layout: Layout) -> Result<Vec<Param>, String> {
             .ok_or_else(|| format!("takes '{name}' as {type_name}, which is not supported"))?;
         let is = |word: &str| qualifiers.split(' ').any(|each| each == word);
         let (is_const, is_restrict, is_volatile) = (is("const"), is("restrict"), is("volatile"));
-        Ok(Param { name, type_name, kind, is_const, is_restrict, is_volatile })
+        let end =
+            if text(&accesses) == "write_only" { ImageAccess::Write } else { ImageAccess::Read };
+        let pipe = (is("pipe") && kind == ParamKind::Global).then_some(end);
+        Ok(Param { name, type_name, kind, is_const, is_restrict, is_volatile, pipe })
     });
     params.collect()
 }

@@ -1,5 +1,6 @@
 //! From OpenCL C to portable IR.
 
+mod blocks;
 mod clang;
 mod describe;
 mod files;
@@ -14,6 +15,7 @@ use weft_kernel::calls::Registered;
 use weft_kernel::protocol::{Bitcode, Built, Goal, Reply, Source};
 use weft_llvm::{Function, Module};
 
+pub use blocks::needs_queues;
 pub use describe::{kernel_info, kernels};
 pub use import::import;
 pub use spirv::read_spirv;
@@ -26,6 +28,9 @@ pub fn compile(source: &Source, goal: Goal, directory: Option<&[u8]>) -> Result<
     files::enter(directory);
     let outcome = clang::run(source);
     let Some(module) = outcome.module else { return Err(outcome.log) };
+    if source.options.standard.has_generic_pointers() {
+        module.retype_handles();
+    }
     for function in module.functions() {
         calls::check_definition(function).map_err(|error| outcome.log.clone() + &error)?;
         function.value().keep_inline_definition();
@@ -66,6 +71,7 @@ fn finish(module: &Module, goal: Goal, log: String) -> Result<Built, String> {
     let kernels = match goal {
         Goal::Linkable => Ok(Vec::new()),
         Goal::Executable => {
+            blocks::expose(module).map_err(|error| log.clone() + &error)?;
             variables::move_to_buffer(module);
             relaxed::settle(module);
             kernels(module).into_iter().map(kernel_info).collect()

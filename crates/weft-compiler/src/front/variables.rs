@@ -176,6 +176,8 @@ fn has_gap(aggregate: Value, layout: Layout) -> bool {
 fn users(variables: &[Value], initialiser: Function) -> FxHashSet<Function> {
     let uses = variables.iter().flat_map(|variable| variable.users());
     let mut work: Vec<Value> = uses.filter(|user| user.is_instruction()).collect();
+    // A kernel hands the buffer on to those that it enqueues.
+    work.extend(super::blocks::calls(&initialiser.module()));
     let mut found = FxHashSet::from_iter([initialiser]);
     while let Some(function) = work.pop().map(|instruction| instruction.block().function()) {
         if found.insert(function) {

@@ -24,6 +24,10 @@ pub fn emit(program: &Bitcode, target: &Target) -> Result<Reply, String> {
     let names = front::kernels(&whole).into_iter().map(|kernel| kernel.name());
     let entry = |name: String| Entry { kernel: name.clone(), symbol: name, launch: Vec::new() };
     let mut entries: Vec<Entry> = names.map(entry).collect();
+    let is_ir = matches!(target, Target::LlvmText | Target::LlvmBitcode);
+    if !is_ir && whole.functions().into_iter().any(front::needs_queues) {
+        return Err("error: a program that enqueues kernels can only be kept as IR\n".into());
+    }
     let code = match target {
         Target::LlvmText => whole.to_string().into(),
         Target::LlvmBitcode => program.0.clone(),
@@ -85,6 +89,7 @@ fn for_cpu(
             samplers,
             vectorise,
             form: Default::default(),
+            checked: false,
         };
         let (module, code) = cpu::build(program, &variant, &processor)?;
         let granule = code.granule.into_iter().flatten().map(u64::from).collect();

@@ -114,6 +114,9 @@ pub fn unportable(function: Function) -> Option<String> {
         return Some("contains inline assembly, which is taken to be PTX".into());
     }
     let symbol = function.name();
+    if !function.is_defined() && symbol.starts_with("__") && symbol.contains("_pipe") {
+        return Some("uses a pipe, whose layout is Weft's own".into());
+    }
     let is_ours =
         !function.is_defined() && source_name(&symbol).trim_start_matches('_').starts_with("weft_");
     is_ours.then(|| "calls the host, which only Weft's own devices can".into())

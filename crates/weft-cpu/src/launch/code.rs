@@ -19,6 +19,7 @@ pub(crate) struct Generator {
     pub(crate) builder: Arc<Builder>,
     pub(crate) vectorise: Vectorise,
     pub(crate) tuning: Tuning,
+    pub(crate) checks: bool,
     pub(crate) log: Log,
     pub(crate) report: Report,
 }
@@ -176,11 +177,13 @@ mod tests {
             samplers: Vec::new(),
             vectorise,
             form: Default::default(),
+            checked: false,
         };
         let generator = Generator {
             builder,
             vectorise,
             tuning: Tuning::Off,
+            checks: false,
             log: Log::default(),
             report: Report::default(),
         };

@@ -10,6 +10,7 @@ use std::time::Duration;
 use weft_build::Executable;
 use weft_device::{DeviceError, Kernel, Launch, Outline, local_size};
 use weft_kernel::abi::{ArgLayout, MAX_GROUP_ITEMS};
+use weft_kernel::assist;
 use weft_kernel::protocol::Built;
 use weft_kernel::range::{NdRange, Part};
 use weft_kernel::signature::{GroupUse, KernelInfo};
@@ -31,21 +32,28 @@ impl Program {
     ) -> Vec<Arc<dyn Kernel>> {
         let executable = Executable::new(built.bitcode.clone());
         let program = Arc::new(Self { built, executable, generator, threads });
-        let kernel = |(index, info): (u32, &KernelInfo)| -> Arc<dyn Kernel> {
+        let kernel = |(index, info): (u32, &KernelInfo), blocks: Blocks| -> Arc<dyn Kernel> {
             Arc::new(CpuKernel {
                 program: program.clone(),
                 index,
                 layout: ArgLayout::of(&info.params),
                 variants: Mutex::new(Variants::new()),
                 cost: Cost::default(),
+                blocks,
             })
         };
-        (0..).zip(&program.built.kernels).map(kernel).collect()
+        let all = || (0..).zip(&program.built.kernels);
+        let blocks = all().filter(|(_, info)| info.name.starts_with(assist::BLOCK));
+        let blocks: Blocks = blocks.map(|block| kernel(block, Blocks::default())).collect();
+        all().map(|each| kernel(each, blocks.clone())).collect()
     }
 }
 
 /// Filled by the first launch that needs it. Others wait for that one, and for no other variant.
 type Slot = Arc<OnceLock<Result<Arc<Forms>, DeviceError>>>;
+
+/// The kernels that a program can enqueue, by their numbers.
+pub(super) type Blocks = Arc<[Arc<dyn Kernel>]>;
 
 pub(super) struct CpuKernel {
     program: Arc<Program>,
@@ -53,6 +61,7 @@ pub(super) struct CpuKernel {
     pub(super) layout: ArgLayout,
     variants: Mutex<Variants<Slot>>,
     pub(super) cost: Cost,
+    pub(super) blocks: Blocks,
 }
 
 impl CpuKernel {
@@ -71,6 +80,7 @@ impl CpuKernel {
         let Program { generator, executable, .. } = &*self.program;
         let kernel = (self.index, self.info().group_use);
         let mut variant = variants::best(kernel, outline, part, generator.vectorise);
+        variant.checked = generator.checks;
         let slot = lock(&self.variants).choose(&mut variant);
         slot.get_or_init(|| {
             let first = generator.generate(executable, &self.info().name, variant.clone())?;

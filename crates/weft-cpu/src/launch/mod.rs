@@ -1,7 +1,11 @@
 //! Running a kernel.
 
+mod assistant;
 mod calls;
+mod check;
 mod code;
+mod events;
+mod family;
 mod forms;
 mod grid;
 mod interleave;
@@ -17,6 +21,8 @@ pub(crate) use kernel::Program;
 
 use crate::pool::Pool;
 use calls::Caller;
+use check::Checks;
+use family::Member;
 use kernel::CpuKernel;
 use part::PartJob;
 use std::any::Any;
@@ -42,6 +48,9 @@ fn describe(
         local_bytes,
         call_host: calls::call_host,
         caller: caller.map_or(std::ptr::null(), std::ptr::from_ref).cast(),
+        assist: assistant::assist,
+        assistant: std::ptr::null(),
+        bounds: std::ptr::null(),
     }
 }
 
@@ -77,14 +86,28 @@ pub(crate) fn run(pool: &Pool, launch: &Launch) -> Outcome {
     if let Some(several) = (&*launch.kernel as &dyn Any).downcast_ref() {
         return interleave::run(pool, several, launch);
     }
+    match kernel_and_items(launch)?.0 {
+        kernel if kernel.info().enqueues => family::run(pool, kernel, launch),
+        _ => run_alone(pool, launch, None).map(drop),
+    }
+}
+
+/// Runs a launch without those that it enqueues, which may still use its arguments.
+fn run_alone(
+    pool: &Pool,
+    launch: &Launch,
+    member: Option<Member>,
+) -> Result<ArgumentBlock, DeviceError> {
     let (kernel, _) = kernel_and_items(launch)?;
     let (arguments, outline) = pack(kernel, launch)?;
-    kernel.parts(&launch.range).try_for_each(|part| {
+    let checks = kernel.generator().checks.then(|| Checks::new(kernel, launch));
+    for part in kernel.parts(&launch.range) {
         let forms = kernel.code(&outline, &part)?;
         let items = part.extent().iter().product();
-        let cost = kernel.cost.of(items);
-        let job = PartJob { pool, launch, part, kernel, arguments: &arguments, cost };
+        let (cost, checks) = (kernel.cost.of(items), checks.as_ref());
+        let job =
+            PartJob { pool, launch, part, kernel, arguments: &arguments, cost, checks, member };
         kernel.cost.record(items, job.run_best(&forms)?);
-        Ok(())
-    })
+    }
+    Ok(arguments)
 }

@@ -1,7 +1,10 @@
 //! Running one part of a launch, in its best form or as a race of several.
 
+use super::assistant::Assistant;
 use super::calls::{self, Caller};
+use super::check::Checks;
 use super::code::Code;
+use super::family::Member;
 use super::forms::{Field, Forms, WORTH_TUNING};
 use super::grid::Grid;
 use super::kernel::CpuKernel;
@@ -28,6 +31,8 @@ pub(super) struct PartJob<'a> {
     pub(super) arguments: &'a ArgumentBlock,
     /// What one thread is expected to take.
     pub(super) cost: Option<Duration>,
+    pub(super) checks: Option<&'a Checks<'a>>,
+    pub(super) member: Option<Member<'a>>,
 }
 
 /// The time that all threads spent.
@@ -69,7 +74,7 @@ impl PartJob<'_> {
         let host = self.calls_host().then(|| calls::begin(self.launch));
         let spent = self.pool.share(grid.units(), self.cost, &|units| {
             self.run_units(code, &grid, units, host.as_ref().map(Caller::new).as_ref())?;
-            let failure = host.as_ref().and_then(Run::failure);
+            let failure = host.as_ref().and_then(Run::failure).or_else(|| self.checks?.failure());
             failure.map_or(Ok(()), |why| Err(DeviceError::Failed(why.into())))
         });
         host.map_or(Ok(()), |host| host.finish()).map_err(DeviceError::Failed)?;
@@ -111,7 +116,9 @@ impl PartJob<'_> {
         caller: Option<&Caller>,
     ) -> Outcome {
         let arguments = self.arguments;
-        let shared = describe(self.launch, &self.part, arguments.local_bytes, caller);
+        let assistant = Assistant::new(self.checks, self.member, &self.part);
+        let shared =
+            assistant.attend(describe(self.launch, &self.part, arguments.local_bytes, caller));
         scratch::run(arguments.local_bytes, code.about.private_bytes, |local, private| {
             let run = |span| {
                 // SAFETY: the code was generated for these arguments and this kind of range, the

@@ -33,6 +33,7 @@ pub(super) fn best(
         samplers: samplers.clone(),
         vectorise,
         form: Form::default(),
+        checked: false,
     }
 }
 
@@ -92,6 +93,7 @@ mod tests {
             samplers: Vec::new(),
             vectorise: Vectorise::Auto,
             form: Form::default(),
+            checked: false,
         }
     }
 

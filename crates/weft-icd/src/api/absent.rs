@@ -9,30 +9,10 @@ fn absent<T>(reason: &'static str) -> Result<T> {
     fail(CL_INVALID_OPERATION, reason)
 }
 
-creators!(
-    fn clCreatePipe(
-        context: Handle<Context>,
-        _flags: cl_mem_flags,
-        _packet_size: u32,
-        _packets: u32,
-        _properties: Unused,
-    ) -> Result<Handle<Mem>> {
-        context.get().and(absent("there are no pipes"))
-    }
-);
-
 // These ignore their later parameters, which C's calling convention lets them leave out.
 calls!(
     fn clCreateSubDevicesEXT(device: DeviceId) -> Result {
         device.get().and(fail(CL_INVALID_VALUE, "there is no cl_ext_device_fission"))
-    }
-
-    fn clGetPipeInfo() -> Result {
-        fail(CL_INVALID_MEM_OBJECT, "there are no pipes")
-    }
-
-    fn clSetDefaultDeviceCommandQueue(context: Handle<Context>, device: DeviceId) -> Result {
-        context.get()?.check_device(device).and(absent("there are no device queues"))
     }
 
     fn clSetProgramReleaseCallback(program: Handle<Program>) -> Result {

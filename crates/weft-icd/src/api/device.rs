@@ -178,16 +178,11 @@ fn uint(info: &DeviceInfo, name: cl_device_info) -> Option<u32> {
         | CL_DEVICE_PREFERRED_LOCAL_ATOMIC_ALIGNMENT => 0,
         CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF if info.offers("cl_khr_fp16") => preferred(2),
         CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF if info.offers("cl_khr_fp16") => native(2),
-        CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF
-        | CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF
-        | CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
-        | CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE
-        | CL_DEVICE_MAX_ON_DEVICE_QUEUES
-        | CL_DEVICE_MAX_ON_DEVICE_EVENTS
-        | CL_DEVICE_MAX_PIPE_ARGS
-        | CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
-        | CL_DEVICE_PIPE_MAX_PACKET_SIZE => 0,
-        _ => return None,
+        CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF | CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF => 0,
+        _ => {
+            return super::pipe::device_query(info, name)
+                .or_else(|| super::device_queue::number(info, name));
+        }
     })
 }
 
@@ -202,7 +197,6 @@ fn boolean(info: &DeviceInfo, name: cl_device_info) -> Option<bool> {
         | CL_DEVICE_LINKER_AVAILABLE
         | CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => true,
         CL_DEVICE_ERROR_CORRECTION_SUPPORT => info.nvidia.is_some_and(|card| card.error_correction),
-        CL_DEVICE_PIPE_SUPPORT => false,
         _ => return None,
     })
 }
@@ -240,6 +234,10 @@ fn ulong(info: &DeviceInfo, name: cl_device_info) -> Option<u64> {
         CL_DEVICE_SVM_CAPABILITIES => CL_DEVICE_SVM_COARSE_GRAIN_BUFFER,
         CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES => ATOMICS,
         CL_DEVICE_ATOMIC_FENCE_CAPABILITIES => ATOMICS | CL_DEVICE_ATOMIC_SCOPE_WORK_ITEM,
+        CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES if info.has_queues() => QUEUE_PROPERTIES,
+        CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES if info.has_queues() => {
+            CL_DEVICE_QUEUE_SUPPORTED | CL_DEVICE_QUEUE_REPLACEABLE_DEFAULT
+        }
         CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES
         | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES
         | CL_DEVICE_PARTITION_AFFINITY_DOMAIN => 0,

@@ -105,7 +105,9 @@ pub fn spirv_answer(info: &DeviceInfo, name: cl_device_info) -> Option<Vec<u8>> 
         }
         CL_DEVICE_SPIRV_EXTENSIONS_KHR => addresses(&NAMES[1], weft_spirv::EXTENSIONS),
         CL_DEVICE_SPIRV_CAPABILITIES_KHR => {
-            weft_spirv::CAPABILITIES.iter().flat_map(|&each| (each as u32).to_ne_bytes()).collect()
+            weft_spirv::capabilities(info.has_pipes(), info.has_queues())
+                .flat_map(u32::to_ne_bytes)
+                .collect()
         }
         _ => return None,
     })

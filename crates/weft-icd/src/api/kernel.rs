@@ -108,7 +108,19 @@ pub(super) fn set_argument(
 ) -> Result {
     let handle_sized =
         ensure(size == size_of::<usize>(), CL_INVALID_ARG_SIZE, "not a handle's size");
-    match kernel.param(index)?.kind {
+    let param = kernel.param(index)?;
+    match param.kind {
+        _ if param.pipe.is_some() => {
+            handle_sized?;
+            let pipe = value.cast::<Handle<Mem>>().read().unwrap_or_default().memory()?;
+            kernel.set(index, Argument::Pipe(&pipe))
+        }
+        ParamKind::Value { size: 8, .. }
+            if param.type_name == "queue_t" && kernel.info().enqueues =>
+        {
+            handle_sized.and_then(|()| super::device_queue::check_argument(value))?;
+            kernel.set(index, Argument::Value(value.slice(size)))
+        }
         ParamKind::Value { .. } => {
             ensure(!value.is_null(), CL_INVALID_ARG_VALUE, "the value is null")?;
             kernel.set(index, Argument::Value(value.slice(size)))
@@ -151,7 +163,7 @@ queries!(
         let param = kernel.kernel.param(index)?;
         match name {
             CL_KERNEL_ARG_ADDRESS_QUALIFIER => reply.value(address_qualifier(param.kind)),
-            CL_KERNEL_ARG_ACCESS_QUALIFIER => reply.value(access_qualifier(param.kind)),
+            CL_KERNEL_ARG_ACCESS_QUALIFIER => reply.value(access_qualifier(param)),
             CL_KERNEL_ARG_TYPE_QUALIFIER => reply.value(type_qualifiers(param)),
             CL_KERNEL_ARG_TYPE_NAME => reply.text(&param.type_name),
             CL_KERNEL_ARG_NAME => reply.text(&param.name),

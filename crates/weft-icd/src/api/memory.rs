@@ -115,6 +115,7 @@ queries!(
         match name {
             CL_MEM_TYPE => reply.value(match memory.as_image() {
                 Ok(image) => image_type(image.kind),
+                Err(_) if memory.as_pipe().is_ok() => CL_MEM_OBJECT_PIPE,
                 Err(_) => CL_MEM_OBJECT_BUFFER,
             }),
             CL_MEM_FLAGS => reply.value(memory.flags()),

@@ -5,6 +5,7 @@ mod address;
 mod command_buffer;
 mod context;
 mod device;
+mod device_queue;
 mod event;
 mod fusion;
 mod host_call;
@@ -17,6 +18,7 @@ mod memory;
 mod mutable_dispatch;
 mod nvidia;
 mod partition;
+mod pipe;
 mod platform;
 mod program;
 mod queue;
@@ -33,8 +35,10 @@ pub(crate) use self::{
 pub(crate) use self::{
     memory::*, platform::*, program::*, queue::*, sampler::*, svm::*, transfer::*,
 };
+pub(crate) use device_queue::{clSetDefaultDeviceCommandQueue, retire};
 pub(crate) use language::*;
 pub(crate) use partition::*;
+pub(crate) use pipe::{clCreatePipe, clGetPipeInfo};
 
 /// What nearly every entry point names.
 mod prelude {

@@ -1,5 +1,6 @@
 //! Command queues, markers and barriers.
 
+use super::device_queue;
 use super::prelude::*;
 use crate::entry::{command, events};
 
@@ -23,6 +24,10 @@ creators!(
         let flags = properties.get(CL_QUEUE_PROPERTIES).unwrap_or(0);
         let valid = flags & CL_QUEUE_ON_DEVICE != 0 || properties.get(CL_QUEUE_SIZE).is_none();
         ensure(valid, CL_INVALID_VALUE, "only device queues have a size")?;
+        if flags & CL_QUEUE_ON_DEVICE != 0 {
+            let place = context.check_device(device)?;
+            return device_queue::create(context, place, flags, properties);
+        }
         create(context, device, flags, properties)
     }
 );
@@ -35,7 +40,7 @@ fn create(
 ) -> Result<Handle<Queue>> {
     let device = context.check_device(device)?;
     let queue = runtime::Queue::on(context.context.clone(), device, flags)?;
-    Ok(Handle::new(Queue { queue, context, properties }))
+    Ok(Handle::new(Queue { queue, context, properties, word: Default::default() }))
 }
 
 queries!(
@@ -47,8 +52,10 @@ queries!(
             CL_QUEUE_REFERENCE_COUNT => reply.value(queue.count()),
             CL_QUEUE_PROPERTIES => reply.value(queue.queue.properties()),
             CL_QUEUE_PROPERTIES_ARRAY => reply.list(&queue.properties.0),
-            CL_QUEUE_DEVICE_DEFAULT => reply.value(Handle::<Queue>::default()),
-            CL_QUEUE_SIZE => fail(CL_INVALID_COMMAND_QUEUE, "only device queues have a size"),
+            CL_QUEUE_DEVICE_DEFAULT => {
+                reply.value(device_queue::default(&queue.context, queue.queue.device()))
+            }
+            CL_QUEUE_SIZE => reply.value(device_queue::size(&queue)?),
             _ => reply.unknown(),
         }
     }
@@ -66,11 +73,13 @@ calls!(
     }
 
     fn clFlush(queue: Handle<Queue>) -> Result {
-        queue.get().map(|queue| queue.queue.flush())
+        let queue = queue.get()?;
+        queue.queue.check_on_host().map(|()| queue.queue.flush())
     }
 
     fn clFinish(queue: Handle<Queue>) -> Result {
-        queue.get()?.queue.finish()
+        let queue = queue.get()?;
+        queue.queue.check_on_host().and_then(|()| queue.queue.finish())
     }
 
     fn clEnqueueMarker(queue: Handle<Queue>, event: Out<Handle<Event>>) -> Result {

@@ -58,6 +58,7 @@ impl Queue {
 
     /// Begins a command that waits for `waits`.
     pub fn after(&self, waits: Vec<Arc<Event>>) -> Result<Enqueue<'_>> {
+        self.check_on_host()?;
         waits.iter().try_for_each(|wait| self.context().admit(wait.context()))?;
         let fence = Fence { follows_all: false, precedes_all: false };
         Ok(Enqueue { queue: self, waits, fence, blocking: false, touches: Vec::new(), tape: None })

@@ -45,7 +45,16 @@ pub(super) fn fused(group: &Group, code: &Code, works: &[Work]) -> Option<(Comma
         works.iter().filter_map(|(command, _)| launch_of(command)).any(|each| each.indirect);
     let (kernel, range) = (code.kernel.clone(), group.range);
     Some(with_touches(
-        Launch { kernel, range, local_chosen: false, args, values, indirect, link: None },
+        Launch {
+            kernel,
+            range,
+            local_chosen: false,
+            args,
+            values,
+            indirect,
+            link: None,
+            default_queue: 0,
+        },
         works,
     ))
 }

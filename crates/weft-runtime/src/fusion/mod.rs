@@ -70,7 +70,11 @@ impl Context {
             Arc::new(Fuser {
                 device: device.clone(),
                 builder: builder.clone(),
-                mode: if device.info().foreign.is_some() { FusionMode::Off } else { config.fusion },
+                mode: if device.info().foreign.is_some() || config.check {
+                    FusionMode::Off
+                } else {
+                    config.fusion
+                },
                 log: config.log,
                 report: Report::new(config),
                 transfers: [(); 2].map(|()| Arc::new(Candidate::new(None))),

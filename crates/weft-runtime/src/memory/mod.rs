@@ -1,10 +1,12 @@
-//! Memory objects: buffers, sub-buffers and images.
+//! Memory objects: buffers, sub-buffers, images and pipes.
 
 pub(crate) mod flags;
 mod image;
+mod pipe;
 pub(crate) mod pixel;
 
 pub use image::{Image, ImageSpec, image_type};
+pub use pipe::{MAX_PACKET_BYTES, Pipe};
 
 use crate::callbacks::Destructors;
 use crate::coherence::Replicas;
@@ -23,7 +25,7 @@ pub const BASE_ALIGNMENT: usize = weft_kernel::abi::ALIGN;
 /// The size from which a card gets a new buffer's content at once.
 const UPLOADED_AT_ONCE: usize = 256 << 10;
 
-/// A buffer, a sub-buffer or an image.
+/// A buffer, a sub-buffer, an image or a pipe.
 pub struct Memory {
     // Fields drop in this order: the storage is let go before the application hears of it, and a
     // parent or a context goes after what was made from it.
@@ -36,6 +38,7 @@ pub struct Memory {
     host: Option<HostPtr>,
     shared: bool,
     image: Option<Image>,
+    pipe: Option<Pipe>,
     /// Whether the application has ever been given the address of any part of it.
     exposed: AtomicBool,
     /// Whether fusion has found it released, and so may have left it unwritten.
@@ -132,6 +135,7 @@ impl Memory {
             flags: if flags == 0 { CL_MEM_READ_WRITE } else { flags },
             host,
             image: None,
+            pipe: None,
             exposed: AtomicBool::new(false),
             abandoned: AtomicBool::new(false),
             maps: Mutex::default(),
@@ -167,6 +171,7 @@ impl Memory {
             host: self.host.map(|host| unsafe { HostPtr::new(host.get().wrapping_add(origin)) }),
             shared: self.shared,
             image: None,
+            pipe: None,
             exposed: AtomicBool::new(false),
             abandoned: AtomicBool::new(false),
             maps: Mutex::default(),
@@ -214,7 +219,8 @@ impl Memory {
     }
 
     pub(crate) fn check_buffer(&self) -> Result {
-        ensure(self.image.is_none(), CL_INVALID_MEM_OBJECT, "an image is not a buffer")
+        let is_plain = self.image.is_none() && self.pipe.is_none();
+        ensure(is_plain, CL_INVALID_MEM_OBJECT, "an image or a pipe is not a buffer")
     }
 
     pub(crate) fn check_range(&self, offset: usize, size: usize) -> Result {

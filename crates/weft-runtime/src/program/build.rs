@@ -303,6 +303,7 @@ impl Build {
         if kind != Kind::Executable {
             return Ok((Product { kind, module, variable_bytes: 0, loaded: None }, log));
         }
+        super::needs::check(self.context.devices()[self.device].info(), &built)?;
         let built = self.context.bind(builder, self.device, built)?;
         let variable_bytes = variables::bytes(&built);
         let loaded = self.executable_of(built, &module.units);

@@ -7,6 +7,7 @@ mod built_ins;
 mod il;
 mod marks;
 mod module;
+mod needs;
 mod text;
 mod variables;
 
@@ -206,10 +207,11 @@ impl Program {
         Ok(names.filter_map(|name| self.kernel(name).ok()).collect())
     }
 
-    /// The same, without those that only give the host access to a variable.
+    /// The same, without those that give the host access to a variable or run a block.
     pub fn listed_kernels(&self) -> Result<Vec<Kernel>> {
         let mut kernels = self.kernels()?;
-        kernels.retain(|kernel| !kernel.info().name.starts_with(weft_spirv::ACCESSOR));
+        let hidden = [weft_spirv::ACCESSOR, weft_kernel::assist::BLOCK];
+        kernels.retain(|kernel| !hidden.iter().any(|start| kernel.info().name.starts_with(start)));
         Ok(kernels)
     }
 

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use weft_build::Failure;
 use weft_device::{DeviceInfo, Unit};
-use weft_kernel::language::{EXTENSIONS, MORE_FEATURES};
+use weft_kernel::language::{DEVICE_ENQUEUE, EXTENSIONS, MORE_FEATURES, PIPES};
 use weft_kernel::options::Standard;
 use weft_kernel::protocol::Source;
 
@@ -45,15 +45,20 @@ pub(super) fn unit(source: &Source) -> Result<Unit, Failure> {
     Ok(Unit { text: paste.text, options })
 }
 
-/// The arguments that undefine the macros of what an older server or another driver lacks, so that
+/// The arguments that undefine the macros of what a device lacks, so that
 /// the front end sees the kernels that the device will.
 pub(super) fn absences(info: &DeviceInfo) -> Vec<Vec<u8>> {
     let theirs = info.foreign.as_ref().map(|foreign| &foreign.extensions).or(info.served.as_ref());
-    let Some(theirs) = theirs else { return Vec::new() };
+    let own: Vec<String> = info.language_extensions().map(String::from).collect();
+    let theirs = theirs.unwrap_or(&own);
     let has = |name: &&&str| {
         theirs.iter().any(|own| own == **name) || info.features().any(|own| own == **name)
     };
-    let all = EXTENSIONS.iter().skip_while(|name| **name != "cl_khr_fp16").chain(MORE_FEATURES);
+    let all = EXTENSIONS
+        .iter()
+        .skip_while(|name| **name != "cl_khr_fp16")
+        .chain(MORE_FEATURES)
+        .chain(&[PIPES, DEVICE_ENQUEUE]);
     let lacking = all.filter(|name| !has(name)).map(|name| format!("-U{name}").into());
     let older = ["-U__OPENCL_VERSION__", "-D__OPENCL_VERSION__=300"].map(Vec::from);
     lacking.chain(older.into_iter().filter(|_| !info.has_3_1())).collect()

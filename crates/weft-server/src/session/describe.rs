@@ -4,7 +4,7 @@ use super::failure::Result;
 use super::shared::POOL;
 use super::{Session, built_ins};
 use weft_device::{DeviceInfo, DeviceKind};
-use weft_kernel::language::SUB_GROUP_SIZES;
+use weft_kernel::language::{DEVICE_ENQUEUE, PIPES, SERVED_PIPES, SUB_GROUP_SIZES};
 use weft_khronos::*;
 use weft_runtime::{BASE_ALIGNMENT, QUEUE_PROPERTIES};
 use weft_wire::device::{Device, Formats, Numbers};
@@ -34,6 +34,9 @@ impl Session {
         if self.context.devices()[index].calls_host() && self.replies.main.version >= 2 {
             device.extensions += " cl_weft_host_call";
         }
+        if self.context.devices()[index].info().has_pipes() && self.replies.main.version >= 2 {
+            device.extensions += &format!(" {SERVED_PIPES}");
+        }
         if self.shares_with(index) && self.shared.pool > 0 {
             device.numbers.shared_pool = [POOL as u64, self.shared.pool as u64];
         }
@@ -49,7 +52,10 @@ fn record(info: &DeviceInfo, memory_limit: u64) -> Device {
         |[major, minor]: [u32; 2], name: &str| format!("{} {name}", major << 22 | minor << 12);
     let own = info.foreign.is_none();
     let versions = [[1, 0], [1, 1], [1, 2]].into_iter().chain(own.then_some([3, 0]));
-    let features = info.features().filter(|_| own).map(|name| line([3, 0], name));
+    let features = info
+        .features()
+        .filter(|name| own && ![PIPES, DEVICE_ENQUEUE].contains(name))
+        .map(|name| line([3, 0], name));
     let spirv = info.takes_spirv();
     let levels = weft_runtime::SPIRV_VERSIONS.into_iter().filter(|_| spirv);
     Device {

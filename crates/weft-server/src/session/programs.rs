@@ -186,7 +186,7 @@ fn param(param: &signature::Param) -> Param {
     };
     Param {
         address: weft_runtime::address_qualifier(param.kind),
-        access: weft_runtime::access_qualifier(param.kind),
+        access: weft_runtime::access_qualifier(param),
         qualifiers: weft_runtime::type_qualifiers(param) as u32,
         kind,
         name: param.name.clone(),

@@ -8,9 +8,11 @@ mod control;
 mod convert;
 mod dot;
 mod emit;
+mod enqueue;
 mod group;
 mod image;
 mod memory;
+mod pipe;
 mod standard;
 
 use crate::decode::Instruction;
@@ -113,6 +115,8 @@ impl<'a> Body<'a> {
             Self::group,
             Self::image,
             Self::integer_dot,
+            Self::pipe,
+            Self::enqueue,
         ];
         for family in families {
             match family(self, op)? {

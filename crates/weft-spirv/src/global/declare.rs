@@ -50,6 +50,8 @@ impl Globals<'_> {
             (Op::TypeImage, operands) => image(operands)?,
             (Op::TypeSampler, _) => Type::sampler(),
             (Op::TypeEvent, _) => Type::event(),
+            (Op::TypePipe, &[access]) => Type::simple(Kind::Pipe(access == 1), "ptr addrspace(1)"),
+            (Op::TypeReserveId | Op::TypeQueue | Op::TypeDeviceEvent, _) => Type::int(64),
             (Op::TypeSampledImage, _) => {
                 let members = vec![part(1)?, Type::sampler()];
                 let text = format!("{{ {} }}", list(&members));

@@ -124,6 +124,7 @@ impl Globals<'_> {
             let qualifiers = qualifiers.as_ref().map(|all| all[index].to_owned());
             let access = match ty.kind() {
                 Kind::Image(image) => ["read_only", "write_only", "read_write"][image.access],
+                Kind::Pipe(writes) => ["read_only", "write_only"][usize::from(*writes)],
                 _ => "none",
             };
             let texts = [
@@ -161,6 +162,9 @@ impl Globals<'_> {
     }
 
     fn qualifiers(&self, id: Id, ty: &Type) -> String {
+        if let Kind::Pipe(_) = ty.kind() {
+            return "pipe".into();
+        }
         let Ok((space @ (Space::Global | Space::Constant | Space::Local), _)) = ty.target() else {
             return String::new();
         };

@@ -27,7 +27,7 @@ fn a_warm_start_needs_no_compiler_and_little_memory() {
             first_result();
             let added = status("VmRSS:") - kilobytes;
             assert!(added < 20_000, "the driver added {added} kB");
-            assert_eq!(children(), [], "no compiler was started");
+            assert_eq!(children(), [0; 0], "no compiler was started");
         }
     }
 }

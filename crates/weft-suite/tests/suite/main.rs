@@ -2,6 +2,7 @@
 
 mod aarch64;
 mod bad_input;
+mod check;
 mod client;
 mod command;
 mod compile;

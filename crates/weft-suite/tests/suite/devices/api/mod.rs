@@ -37,6 +37,7 @@ macro_rules! own {
 mod abuse;
 mod buffers;
 mod command_buffers;
+mod device_queues;
 mod events;
 mod guest;
 mod images;
@@ -44,6 +45,7 @@ mod kernels;
 mod large;
 mod nvidia;
 mod objects;
+mod pipes;
 mod programs;
 mod storm;
 mod sub_devices;

@@ -114,11 +114,8 @@ fn objects_of_two_contexts_do_not_mix() {
 
 #[test]
 fn absent_features_answer_as_the_specification_says() {
-    let Setup { context, device, queue, .. } = setup();
+    let Setup { context, device, .. } = setup();
     let (cx, id) = (context.raw(), device.raw());
-    assert_eq!(make!(context, clCreatePipe(cx, 0, 4, 4, null())), Err(CL_INVALID_OPERATION));
-    let default = code!(context, clSetDefaultDeviceCommandQueue(cx, id, queue.raw()));
-    assert_eq!(default, CL_INVALID_OPERATION);
     let by_node = [CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN, CL_DEVICE_AFFINITY_DOMAIN_NUMA as _, 0];
     let split = code!(device, clCreateSubDevices(id, by_node.as_ptr(), 0, null_mut(), &mut 0));
     assert_eq!(split, CL_INVALID_VALUE);

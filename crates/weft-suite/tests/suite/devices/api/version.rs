@@ -39,8 +39,9 @@ fn the_dispatch_table_ends_with_the_suggestion_of_a_local_size() {
     let name = c"clGetKernelSuggestedLocalWorkSizeKHR".as_ptr();
     let named =
         code!(cl.platform, clGetExtensionFunctionAddressForPlatform(cl.platform.raw(), name));
+    let place = std::mem::offset_of!(Api, clSetContextDestructorCallback) / 8 + 1;
     // SAFETY: a handle starts with its table, which in OpenCL 3.1 is one entry longer.
-    let last = unsafe { *(*cl.platform.raw().cast::<*const Api>()).add(1).cast::<*mut c_void>() };
+    let last = unsafe { *(*cl.platform.raw().cast::<*const *mut c_void>()).add(place) };
     assert_eq!(last, named);
 }
 

@@ -6,7 +6,7 @@ mod round_trip;
 
 use weft_cl::{Program, Range};
 use weft_compile::{Bundle, Compiler, Job};
-use weft_suite::{Setup, assemble, built};
+use weft_suite::{Setup, assemble, compiler};
 
 const EXTENSION: &str = "cl_khr_il_program";
 
@@ -39,9 +39,7 @@ fn results<const N: usize>(cl: &Setup, program: &Program) -> [i32; N] {
 }
 
 pub(super) fn compiled(job: &Job) -> Bundle {
-    let compiler =
-        std::env::var_os("WEFT_COMPILER").map_or_else(|| built("weft-compiler"), Into::into);
-    Compiler::at(compiler).compile(job).unwrap_or_else(|error| panic!("{error}"))
+    Compiler::at(compiler()).compile(job).unwrap_or_else(|error| panic!("{error}"))
 }
 
 pub(super) fn build(cl: &Setup, module: &[u8]) -> Program {

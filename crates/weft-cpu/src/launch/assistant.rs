@@ -1,0 +1,51 @@
+//! One thread's side of the requests that generated code makes of the device.
+
+use super::check::{Checks, Watch};
+use super::family::Member;
+use std::ffi::c_void;
+use std::panic::resume_unwind;
+use weft_kernel::abi;
+use weft_kernel::assist::{ARRIVAL, CHECK_WORDS};
+use weft_kernel::range::Part;
+
+pub(super) struct Assistant<'a> {
+    watch: Option<Watch<'a>>,
+    member: Option<Member<'a>>,
+}
+
+impl<'a> Assistant<'a> {
+    pub(super) fn new(
+        checks: Option<&'a Checks<'a>>,
+        member: Option<Member<'a>>,
+        part: &Part,
+    ) -> Self {
+        Self { watch: checks.map(|checks| Watch::new(checks, part)), member }
+    }
+
+    /// Makes the code that is given `launch` turn to this assistant.
+    pub(super) fn attend(&self, launch: abi::Launch) -> abi::Launch {
+        let bounds = self.watch.as_ref().map_or(std::ptr::null(), Watch::bounds);
+        abi::Launch { assistant: std::ptr::from_ref(self).cast(), bounds, ..launch }
+    }
+}
+
+/// The [`abi::Assist`] of every launch.
+///
+/// # Safety
+///
+/// `assistant` must point to this thread's [`Assistant`], `words` must be a whole request, and the
+/// code must run inside [`super::calls::contain`].
+pub(super) unsafe extern "C-unwind" fn assist(assistant: *const c_void, words: *const u64) -> u64 {
+    // SAFETY: the caller vouches for both.
+    unsafe {
+        match &*assistant.cast::<Assistant>() {
+            Assistant { watch: Some(watch), .. } if *words <= ARRIVAL => {
+                if !watch.passes(*words.cast::<[u64; CHECK_WORDS]>()) {
+                    resume_unwind(Box::new(()));
+                }
+                0
+            }
+            Assistant { member, .. } => member.map_or(0, |member| member.answer(words)),
+        }
+    }
+}
