@@ -41,8 +41,6 @@ const LEVELS: &[(&str, Level)] = &[
 const MODES: &[(&str, Vectorise)] =
     &[("auto", Vectorise::Auto), ("off", Vectorise::Off), ("always", Vectorise::Always)];
 
-const SWITCH: &[(&str, bool)] = &[("off", false), ("on", true)];
-
 const TUNINGS: &[(&str, Tuning)] =
     &[("auto", Tuning::Auto), ("off", Tuning::Off), ("rotate", Tuning::Rotate)];
 const FUSION: &[(&str, FusionMode)] =
@@ -82,7 +80,7 @@ pub const SETTINGS: &[Setting] = &[
         value_name: "MODE",
         default: "off",
         help: "With on, the paired servers that announce themselves on the local network appear too",
-        store: |config, value| values::choice(value, SWITCH).map(|on| config.discover = on),
+        store: |config, value| values::choice(value, SWITCHES).map(|on| config.discover = on),
     },
     Setting {
         variable: "WEFT_RDMA",
