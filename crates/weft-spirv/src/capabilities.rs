@@ -55,6 +55,7 @@ const CAPABILITIES: &[Capability] = &[
     ShaderClockKHR,
     SubgroupBufferBlockIOINTEL,
     SubgroupDispatch,
+    SubgroupImageBlockIOINTEL,
     SubgroupShuffleINTEL,
     Vector16,
 ];

@@ -7,6 +7,9 @@ use std::process::Command;
 /// These built-in functions run the same code behind a server as they do here.
 const COMPUTED: [&str; 6] = ["maths", "integers", "conversions", "geometry", "halves", "groups"];
 
+/// A test that takes seconds, and that CI runs on this machine's devices alone.
+const SLOW: &str = "--skip=a_million";
+
 /// Runs the device tests on `device`. With `words`, the harness gets those in place of a filter.
 pub fn on(device: &str, words: &[&str]) -> Tally {
     let name = format!("Device tests on {device}");
@@ -21,9 +24,10 @@ pub fn on(device: &str, words: &[&str]) -> Tally {
 /// The share of the suite that CI runs on each of the other devices.
 pub fn beyond_the_cpu() -> Tally {
     let skips = COMPUTED.map(|module| format!("--skip=builtins::{module}::"));
-    let remote: Vec<&str> = skips.iter().map(String::as_str).chain(["devices::"]).collect();
+    let remote: Vec<&str> = skips.iter().map(String::as_str).chain([SLOW, "devices::"]).collect();
     let mut tally = on("remote", &remote);
-    tally += on("passthrough", &["devices::api::", "builtins::images::", "devices::language::"]);
+    tally +=
+        on("passthrough", &[SLOW, "devices::api::", "builtins::images::", "devices::language::"]);
     tally += on("cuda", &["devices::", "differential::every_layout"]);
     tally
 }

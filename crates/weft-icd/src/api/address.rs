@@ -4,6 +4,7 @@ use super::prelude::*;
 use weft_runtime::Argument;
 
 pub const ADDRESS_EXTENSION: &str = "cl_ext_buffer_device_address";
+pub const ADDRESS_REVISION: (&str, cl_version) = (ADDRESS_EXTENSION, crate::ffi::version(1, 0) | 2);
 
 /// A copy on any other device could not follow what kernels do through bare addresses.
 pub(super) fn check_context(context: &runtime::Context) -> Result {

@@ -79,11 +79,9 @@ fn read_partition(list: In<isize>, units: u32) -> Result<(Vec<isize>, Vec<u32>)>
     let (length, sizes): (usize, Vec<isize>) = match kind {
         CL_DEVICE_PARTITION_EQUALLY => {
             ensure(at(1) > 0, CL_INVALID_VALUE, "a sub-device needs a compute unit")?;
-            ensure(
-                at(1) <= units,
-                CL_DEVICE_PARTITION_FAILED,
-                "the device has fewer compute units",
-            )?;
+            let fits = at(1) <= units;
+            ensure(fits, CL_INVALID_DEVICE_PARTITION_COUNT, "the device has fewer compute units")?;
+            ensure(at(1) < units, CL_DEVICE_PARTITION_FAILED, "the part would be the whole")?;
             (3, vec![at(1); (units / at(1)) as usize])
         }
         CL_DEVICE_PARTITION_BY_COUNTS => {

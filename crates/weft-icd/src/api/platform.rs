@@ -29,7 +29,8 @@ fn extensions() -> Vec<&'static str> {
 
 /// Each name at `version`, unless it has a revision of its own.
 pub fn with_version(names: &[&str], version: cl_version) -> Vec<NameVersion> {
-    let own = |name: &str| COMMAND_BUFFER_EXTENSIONS.into_iter().find(|entry| entry.0 == name);
+    let revised = COMMAND_BUFFER_EXTENSIONS.into_iter().chain([super::address::ADDRESS_REVISION]);
+    let own = |name: &str| revised.clone().find(|entry| entry.0 == name);
     names.iter().map(|name| NameVersion::new(name, own(name).map_or(version, |e| e.1))).collect()
 }
 

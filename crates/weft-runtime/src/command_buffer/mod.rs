@@ -94,6 +94,8 @@ impl CommandBuffer {
     }
 
     fn entry(&self, dispatch: Dispatch) -> Result<Entry> {
+        let enqueues = dispatch.kernel.info().enqueues;
+        ensure(!enqueues, CL_INVALID_OPERATION, "a kernel that enqueues cannot be recorded")?;
         let can_wait = self.mutable && dispatch.fields & CL_MUTABLE_DISPATCH_ARGUMENTS_KHR != 0;
         let step = match self.check(|next| next.launch(&dispatch.kernel, &dispatch.shape())) {
             Err(error) if error.code == CL_INVALID_KERNEL_ARGS && can_wait => None,

@@ -3,6 +3,7 @@
 use super::prelude::*;
 use weft_cl::Queue;
 use weft_suite::assemble;
+use weft_suite::extension::{Recorder, at, handle};
 
 const ON_DEVICE: u64 = CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
 const DEFAULT: u64 = ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT;
@@ -58,6 +59,9 @@ fn queues_are_made_replaced_and_kept_from_the_host() {
     assert_eq!(seen(), [2, 0, 5]);
     assert_eq!([choose(&cl.queue), choose(&other)], [CL_INVALID_COMMAND_QUEUE, CL_SUCCESS]);
     assert_eq!(seen(), [1, 0, 5]);
+    let recorded =
+        Recorder::new(&cl, 0).record("NDRangeKernel", &[handle(&kernel), 1, 0, at(&1_usize)]);
+    assert_eq!(recorded, CL_INVALID_OPERATION);
     let buffer = cl.context.buffer(0, 4).unwrap();
     assert_eq!(status(other.fill(&buffer, 0)), CL_INVALID_COMMAND_QUEUE);
     assert_eq!(

@@ -31,7 +31,8 @@ fn a_device_is_cut_equally_or_by_counts() {
         assert_eq!(smaller[2].info(CL_DEVICE_PARENT_DEVICE), Ok(parts[1].raw().addr()));
         for (properties, code) in [
             (&[equally, 0, 0][..], CL_INVALID_VALUE),
-            (&[equally, 6, 0], CL_DEVICE_PARTITION_FAILED),
+            (&[equally, 5, 0], CL_DEVICE_PARTITION_FAILED),
+            (&[equally, 6, 0], CL_INVALID_DEVICE_PARTITION_COUNT),
             (&[counts, 3, 3, 0, 0], CL_INVALID_DEVICE_PARTITION_COUNT),
             (&[counts, -1, 3, 0, 0], CL_INVALID_DEVICE_PARTITION_COUNT),
         ] {
