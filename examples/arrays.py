@@ -103,7 +103,8 @@ def main() -> None:
     parser.add_argument("--elements", type=int, default=1 << 23)
     parser.add_argument("--seconds", type=float, default=3.0, help="for each measurement")
     options = parser.parse_args()
-    queue = cl.CommandQueue(cl.create_some_context(interactive=False))
+    context = cl.create_some_context(interactive=False)
+    queue = cl.CommandQueue(context)
     print(f"{queue.device.platform.name}: {queue.device.name}, {options.elements} floats")
     random = np.random.default_rng(1)
     inputs = [random.random(options.elements, dtype=F) + F(0.5) for _ in range(3)]

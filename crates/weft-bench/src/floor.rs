@@ -9,8 +9,9 @@ const RUNS: usize = 16;
 const ROUNDS: i32 = 1000;
 
 /// The longer of two times: to read the job's memory once, and to do its operations at the rate of
-/// fused multiply-adds. Nothing for a job that has not counted its operations.
-pub(crate) fn seconds(job: &Job) -> Result<Option<f64>> {
+/// fused multiply-adds. Nothing for a job that has not counted its operations. `quickest` keeps the
+/// least time for an operation so far, as a busy moment would raise the floor.
+pub(crate) fn seconds(job: &Job, quickest: &mut Option<f64>) -> Result<Option<f64>> {
     let Some(operations) = job.arithmetic.get() else { return Ok(None) };
     let program = job.context.build(include_str!("floor.cl"), "")?;
     let best = |name: &str, args: &[&dyn Arg], items: usize| {
@@ -28,5 +29,6 @@ pub(crate) fn seconds(job: &Job) -> Result<Option<f64>> {
     let memory = best("sweep", &[&data], readers)?;
     let churned = best("churn", &[&data, &0.5_f32, &ROUNDS], workers)?;
     let each = churned / (3.0 * f64::from(ROUNDS) * workers as f64);
+    let each = *quickest.insert(quickest.map_or(each, |before| before.min(each)));
     Ok(Some(memory.max(each * operations as f64)))
 }

@@ -5,7 +5,7 @@
 use super::code::Code;
 use super::race::Race;
 use crate::lock;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 use weft_config::Tuning;
 use weft_device::{Arg, Launch};
@@ -27,7 +27,12 @@ pub(super) struct Forms {
     variant: Variant,
     pub(super) first: Arc<Code>,
     tuned: Mutex<Tuned>,
+    /// The rivals that won in an earlier process, for the same launches as [`Tuned::fields`].
+    favourites: [OnceLock<Option<(Form, Arc<Code>)>>; 2],
 }
+
+/// What a winner is remembered under: the variant, and whether the launch outgrows the caches.
+pub(super) type Topic<'a> = (&'a Variant, bool);
 
 #[derive(Default)]
 struct Tuned {
@@ -46,7 +51,30 @@ pub(super) struct Field {
 
 impl Forms {
     pub(super) fn new(variant: Variant, first: Code) -> Self {
-        Self { variant, first: Arc::new(first), tuned: Mutex::default() }
+        let (tuned, favourites) = Default::default();
+        Self { variant, first: Arc::new(first), tuned, favourites }
+    }
+
+    pub(super) fn topic(&self, bytes: u64) -> Topic<'_> {
+        (&self.variant, self.streams(bytes))
+    }
+
+    /// The code for a launch that no race has decided: an earlier winner that suits it, or the first.
+    pub(super) fn opening(
+        &self,
+        (launch, bytes): (&Launch, u64),
+        recall: impl FnOnce(Topic) -> Option<Form>,
+        generate: impl FnOnce(&Variant) -> Option<Arc<Code>>,
+    ) -> &Code {
+        let favourite = self.favourites[usize::from(self.streams(bytes))].get_or_init(|| {
+            let form = recall(self.topic(bytes)).filter(|form| *form != Form::default())?;
+            let variant = Variant { form, ..self.variant.clone() };
+            generate(&variant).map(|code| (variant.form, code))
+        });
+        match favourite {
+            Some((form, code)) if self.has_pins(launch, &form.pinned) => code,
+            _ => &self.first,
+        }
     }
 
     /// The forms for a long launch that reaches `bytes`, unless it is the first. A form that
@@ -59,7 +87,7 @@ impl Forms {
     ) -> Option<Arc<Field>> {
         let at_once = tuning == Tuning::Rotate;
         let mut tuned = lock(&self.tuned);
-        let is_repeated = tuned.observe(self.pins(launch));
+        let is_repeated = tuned.observe(self.pins(launch).collect());
         if !is_repeated && !at_once {
             return None;
         }
@@ -82,8 +110,11 @@ impl Forms {
         // Another queue may be compiling rivals, which a short launch must not wait for.
         let tuned = self.tuned.try_lock().ok()?;
         let field = tuned.fields[usize::from(self.streams(bytes))].clone()?;
-        let pins = self.pins(launch);
-        tuned.steady.iter().flatten().all(|pin| pins.contains(pin)).then_some(field)
+        self.has_pins(launch, tuned.steady.as_deref().unwrap_or_default()).then_some(field)
+    }
+
+    fn has_pins(&self, launch: &Launch, wanted: &[(u32, u64)]) -> bool {
+        wanted.iter().all(|pin| self.pins(launch).any(|own| own == *pin))
     }
 
     fn streams(&self, bytes: u64) -> bool {
@@ -92,17 +123,17 @@ impl Forms {
 
     /// Notes the arguments of a launch that turned out to be long.
     pub(super) fn observe(&self, launch: &Launch) {
-        lock(&self.tuned).observe(self.pins(launch));
+        lock(&self.tuned).observe(self.pins(launch).collect());
     }
 
-    fn pins(&self, launch: &Launch) -> Vec<(u32, u64)> {
+    fn pins(&self, launch: &Launch) -> impl Iterator<Item = (u32, u64)> {
         let pin = |&(index, limit): &(u32, u64)| {
             let Arg::Value(bytes) = &launch.args[index as usize] else { return None };
             let bytes = launch.values[bytes.clone()].iter().rev();
             let bits = bytes.fold(0, |bits, &byte| bits << 8 | u64::from(byte));
             (bits <= limit).then_some((index, bits))
         };
-        self.first.about.doubts.pins.iter().filter_map(pin).collect()
+        self.first.about.doubts.pins.iter().filter_map(pin)
     }
 
     fn rivals(

@@ -1,7 +1,7 @@
 //! Loaded kernels, and what their launches teach about them.
 
-use super::code::Generator;
-use super::forms::{Field, Forms};
+use super::code::{Code, Generator};
+use super::forms::{Field, Forms, Topic};
 use super::variants::{self, Variants};
 use crate::{lock, machine};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -14,6 +14,7 @@ use weft_kernel::assist;
 use weft_kernel::protocol::Built;
 use weft_kernel::range::{NdRange, Part};
 use weft_kernel::signature::{GroupUse, KernelInfo};
+use weft_kernel::variant::{Form, Variant};
 
 /// What the kernels of one executable share.
 pub(crate) struct Program {
@@ -96,10 +97,27 @@ impl CpuKernel {
 
     /// The forms among which a long launch that reaches `bytes` may choose.
     pub(super) fn field(&self, forms: &Forms, launch: &Launch, bytes: u64) -> Option<Arc<Field>> {
+        forms.field((launch, bytes), self.generator().tuning, |variant| self.rival(variant))
+    }
+
+    /// The code for a launch that reaches `bytes`, until this process has raced its forms.
+    pub(super) fn opening<'a>(&self, forms: &'a Forms, launch: &Launch, bytes: u64) -> &'a Code {
         let Program { generator, executable, .. } = &*self.program;
-        forms.field((launch, bytes), generator.tuning, |variant| {
-            generator.rival(executable, &self.info().name, variant).map(Arc::new)
+        let recall = |topic: Topic| generator.builder.recall(executable, &topic);
+        forms.opening((launch, bytes), recall, |variant| {
+            let (name, form) = (&self.info().name, &variant.form);
+            generator.log.info(format_args!("kernel {name} starts with {form}, which won before"));
+            self.rival(variant)
         })
+    }
+
+    /// Has later processes start with the form that has won a race.
+    pub(super) fn remember(&self, topic: Topic, winner: &Form) {
+        self.generator().builder.remember(&self.program.executable, &topic, winner);
+    }
+
+    fn rival(&self, variant: &Variant) -> Option<Arc<Code>> {
+        self.generator().rival(&self.program.executable, &self.info().name, variant).map(Arc::new)
     }
 }
 

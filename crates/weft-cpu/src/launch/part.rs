@@ -5,7 +5,7 @@ use super::calls::{self, Caller};
 use super::check::Checks;
 use super::code::Code;
 use super::family::Member;
-use super::forms::{Field, Forms, WORTH_TUNING};
+use super::forms::{Field, Forms, Topic, WORTH_TUNING};
 use super::grid::Grid;
 use super::kernel::CpuKernel;
 use super::{describe, scratch};
@@ -44,20 +44,22 @@ impl PartJob<'_> {
         if tuning == Tuning::Off || self.calls_host() {
             return self.run(&forms.first);
         }
+        let bytes = self.arguments.bytes();
         let is_long = self.cost.is_some_and(|cost| cost >= WORTH_TUNING);
         let field = match is_long || tuning == Tuning::Rotate {
-            true => self.kernel.field(forms, self.launch, self.arguments.bytes()),
-            false => forms.known_field(self.launch, self.arguments.bytes()),
+            true => self.kernel.field(forms, self.launch, bytes),
+            false => forms.known_field(self.launch, bytes),
         };
         let Some(field) = field else {
             let note =
                 |&spent: &Duration| (spent >= WORTH_TUNING).then(|| forms.observe(self.launch));
-            return self.run(&forms.first).inspect(|spent| _ = note(spent));
+            let code = self.kernel.opening(forms, self.launch, bytes);
+            return self.run(code).inspect(|spent| _ = note(spent));
         };
         let winner = lock(&field.race).begin();
         match winner {
             Some(form) => self.run(&field.forms[form].1),
-            None => self.race(&field, tuning),
+            None => self.race(&field, forms.topic(bytes), tuning),
         }
     }
 
@@ -81,7 +83,7 @@ impl PartJob<'_> {
         spent
     }
 
-    fn race(&self, field: &Field, tuning: Tuning) -> Spent {
+    fn race(&self, field: &Field, topic: Topic, tuning: Tuning) -> Spent {
         let grid = self.grid(&field.common_shape());
         let affordable = self.cost.map_or(PIECES, |c| c.div_duration_f64(SHORTEST_PIECE) as u64);
         let piece = grid.units().div_ceil(affordable.clamp(16, PIECES));
@@ -104,6 +106,7 @@ impl PartJob<'_> {
             let (name, count) = (&self.kernel.info().name, field.forms.len());
             let log = self.kernel.generator().log;
             log.info(format_args!("kernel {name} is fastest with {form}, of {count} forms"));
+            self.kernel.remember(topic, form);
         }
         spent
     }

@@ -1,7 +1,7 @@
 //! The forms that the CPU device times against each other give the right results.
 
 use weft_cl::Range;
-use weft_suite::{in_child, setup};
+use weft_suite::{Child, in_child, scratch, setup};
 
 const ROTATE: &[(&str, &str)] = &[("WEFT_TUNING", "rotate")];
 
@@ -27,6 +27,34 @@ fn a_pinned_argument_may_change_and_change_back() {
             assert_eq!(result, expected.collect::<Vec<_>>(), "{by} {times}");
         }
     });
+}
+
+#[test]
+fn a_later_process_starts_with_the_winner_if_its_arguments_allow() {
+    if let Some(divisors) = Child::role() {
+        let cl = setup();
+        let source = "kernel void k(global ulong *v, ulong by) {
+            size_t i = get_global_id(0);
+            v[i] = v[i] / by + v[i] % by;
+        }";
+        let kernel = cl.kernel(source, "", "k");
+        let data: Vec<u64> = (0..1 << 20).map(|i| i * 0x09e3_779b_97f4).collect();
+        for by in divisors.split(' ').map(|by| by.parse::<u64>().unwrap()) {
+            let result = cl.apply(&kernel, &data, &[&by], Range::new([data.len()]));
+            assert!(result.into_iter().eq(data.iter().map(|x| x / by + x % by)), "{by}");
+        }
+        return;
+    }
+    let cache = scratch("winner");
+    let log = |divisors| {
+        let child = Child::new(divisors).env("WEFT_CACHE_DIR", &cache).env("WEFT_LOG", "info");
+        String::from_utf8(child.run().stderr).unwrap()
+    };
+    let (first, later) = (log("64 64 64 64"), log("7 64"));
+    let (_, winner) = first.split_once("is fastest with ").expect(&first);
+    let (winner, _) = winner.split_once(", of ").unwrap();
+    let recalled = later.contains(&format!("starts with {winner}, which won"));
+    assert_eq!(recalled, winner != "the estimated lanes", "{first}{later}");
 }
 
 #[test]
