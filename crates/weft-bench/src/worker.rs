@@ -94,7 +94,11 @@ impl Worker {
                 time(|| job.run())
             }
             Request::Floor => {
-                let floor = self.job.as_ref().map(|job| floor::seconds(job, &mut self.quickest_operation)).transpose()?;
+                let floor = self
+                    .job
+                    .as_ref()
+                    .map(|job| floor::seconds(job, &mut self.quickest_operation))
+                    .transpose()?;
                 Ok(Reply::Times(floor.flatten().into_iter().collect()))
             }
             Request::Finish if self.bare.take().is_some() => Ok(Reply::Right),
@@ -170,7 +174,14 @@ pub fn serve(translate: Translate) -> io::Result<()> {
     let (silent, _open) = io::pipe()?;
     // SAFETY: both descriptors are open, and nothing here reads standard input any more.
     unsafe { libc::dup2(silent.as_raw_fd(), libc::STDIN_FILENO) };
-    let mut worker = Worker { translate, uses_spirv: false, context: None, job: None, bare: None, quickest_operation: None };
+    let mut worker = Worker {
+        translate,
+        uses_spirv: false,
+        context: None,
+        job: None,
+        bare: None,
+        quickest_operation: None,
+    };
     loop {
         let request = match frame::read(&mut socket) {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(()),

@@ -22,11 +22,12 @@ mod reach;
 mod unset;
 mod vectorise;
 
+use weft_kernel::offline::Target;
 use weft_kernel::protocol::{Reply, Request};
 
 /// Carries out one request. A compilation changes the working directory of the process.
 pub fn answer(request: Request) -> Reply {
-    let options = [cpu::LLVM_OPTIONS, &[offline::LLVM_OPTION]].concat();
+    let options = [cpu::LLVM_OPTIONS, &[offline::LLVM_OPTION, scheduling(&request)]].concat();
     let reply = weft_llvm::job(&options, || match request {
         Request::Compile { source, goal, directory } => {
             front::compile(&source, goal, directory.as_deref())
@@ -44,4 +45,15 @@ pub fn answer(request: Request) -> Reply {
         Request::Gpu { program, variant } => gpu::generate(&program, &variant),
     });
     reply.unwrap_or_else(Reply::Failed)
+}
+
+/// When a CPU's registers run short, LLVM's machine scheduler saves some by putting independent
+/// chains of arithmetic one after another, which costs far more than the spills would.
+fn scheduling(request: &Request) -> &'static str {
+    match request {
+        Request::Cpu { .. } | Request::Emit { target: Target::Cpu(_), .. } => {
+            "-enable-misched=false"
+        }
+        _ => "-enable-misched=true",
+    }
 }

@@ -123,8 +123,15 @@ fn widened(instruction: Value, shapes: &Shapes, simd: Simd) -> (f64, bool) {
 /// The best number of lanes. Several registers for each value hide the latency of dependent
 /// instructions and share the scalar work, as long as the values stay in registers.
 pub fn width(shapes: &Shapes, estimate: &Estimate, simd: Simd) -> u32 {
-    let varying = shapes.instructions().filter(|&(_, i)| shapes.get(i) == Shape::Varying).count();
+    let values = shapes.instructions().filter(|&(_, i)| shapes.get(i) == Shape::Varying);
+    let types: Vec<Type> = values.map(|(_, each)| each.ty().scalar()).collect();
+    let long = types.iter().filter(|ty| ty.bits() == 64 && ty.address_space().is_none()).count();
+    let varying = types.len();
     let (pressure, room) = (pressure(shapes), simd.registers + simd.registers / 2);
+    // Half as many lanes of 64 bits still fill a register.
+    if pressure > room && 3 * long >= 2 * varying {
+        return (simd.lanes / 2).max(4);
+    }
     let fits = |&factor: &u32| {
         pressure * factor <= room
             && varying * factor as usize <= MAX_WIDENED
