@@ -74,6 +74,7 @@ fn type_of(parameter: &str) -> &str {
 
 /// A function that calls the overload that `prototype` declares.
 fn caller(number: usize, prototype: &str) -> Option<String> {
+    let prototype = prototype.replace("[2]", " __private *").replace("[3]", " __private *");
     let (head, parameters) = prototype.trim_end().strip_suffix(')')?.rsplit_once('(')?;
     let name = head.split_whitespace().last()?;
     let types =

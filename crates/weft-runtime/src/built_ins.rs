@@ -1,8 +1,6 @@
 //! The built-in kernels of Weft's own devices, under PoCL's names.
 
-use crate::{Error, Result};
 use weft_device::Device;
-use weft_khronos::CL_INVALID_VALUE;
 
 /// Each kernel's name, the type of its elements, its inputs, and the value of `output[i]`.
 const KERNELS: [(&str, &str, &[&str], &str); 5] = [
@@ -42,17 +40,17 @@ pub fn name(function: &str) -> String {
     function.replace('_', ".")
 }
 
-/// The source of the kernels in a list with `;` between.
-pub fn source(list: &[u8]) -> Result<Vec<u8>> {
+/// The source of the kernels in a list with `;` between, or a message about an unknown one.
+pub fn source(list: &[u8]) -> Result<Vec<u8>, String> {
     let list = String::from_utf8_lossy(list);
     let names = list.split([';', '\0']).map(str::trim).filter(|name| !name.is_empty());
-    Ok(names.map(kernel).collect::<Result<String>>()?.into())
+    Ok(names.map(kernel).collect::<Result<String, _>>()?.into())
 }
 
-fn kernel(wanted: &str) -> Result<String> {
-    let unknown = Error::new(CL_INVALID_VALUE, "there is no such built-in kernel");
+fn kernel(wanted: &str) -> Result<String, String> {
+    let unknown = || format!("{wanted} is not a built-in kernel");
     let known = KERNELS.iter().find(|(name, ..)| function(name) == function(wanted));
-    let (name, element, inputs, value) = known.ok_or(unknown)?;
+    let (name, element, inputs, value) = known.ok_or_else(unknown)?;
     let inputs: String =
         inputs.iter().map(|input| format!("global const {element} *{input}, ")).collect();
     let head = format!("kernel void {}({inputs}global {element} *output)", function(name));

@@ -37,6 +37,7 @@ pub fn emit(module: &Module, minor: u32) -> Result<Vec<u8>, String> {
     machine.adopt(module);
     machine.run(module, TIDY);
     point_at_first_characters(module);
+    keep_truncations(module);
     crate::checkpoint::verify(module, "program", "spirv")?;
     machine.emit(module)
 }
@@ -76,6 +77,18 @@ fn point_at_first_characters(module: &Module) {
         let unknown = b.freeze(Value::i64(0));
         call.set_operand(0, b.offset(call.operand(0), unknown));
         unknown.replace(Value::i64(0));
+    }
+}
+
+/// LLVM 22 folds the widening of a truncated integer into a mask, and leaves out the conversion if
+/// the integer was wider still.
+fn keep_truncations(module: &Module) {
+    let code = module.functions().into_iter().flat_map(Function::instructions);
+    for widening in code.filter(|each| each.op() == Op::ZExt) {
+        let narrow = widening.operand(0);
+        if narrow.is_instruction() && narrow.op() == Op::Trunc {
+            widening.set_operand(0, Builder::before(widening).freeze(narrow));
+        }
     }
 }
 

@@ -28,8 +28,10 @@ pub(super) struct Forms {
     pub(super) first: Arc<Code>,
     tuned: Mutex<Tuned>,
     /// The rivals that won in an earlier process, for the same launches as [`Tuned::fields`].
-    favourites: [OnceLock<Option<(Form, Arc<Code>)>>; 2],
+    favourites: [OnceLock<Option<Compiled>>; 2],
 }
+
+type Compiled = (Form, Arc<Code>);
 
 /// What a winner is remembered under: the variant, and whether the launch outgrows the caches.
 pub(super) type Topic<'a> = (&'a Variant, bool);
@@ -45,7 +47,7 @@ struct Tuned {
 
 /// Forms that suit the same launches, the compiler's first choice first.
 pub(super) struct Field {
-    pub(super) forms: Vec<(Form, Arc<Code>)>,
+    pub(super) forms: Vec<Compiled>,
     pub(super) race: Mutex<Race>,
 }
 

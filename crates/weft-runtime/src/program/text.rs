@@ -14,6 +14,10 @@ use weft_kernel::protocol::Source;
 const MAX_BYTES: usize = 64 << 20;
 const MAX_DEPTH: usize = 200;
 
+/// Another driver's device is offered as OpenCL 3.0, also if it has a later version.
+const AT_MOST_3_0: &[u8] = b"#if __OPENCL_VERSION__ > 300\n\
+    #undef __OPENCL_VERSION__\n#define __OPENCL_VERSION__ 300\n#endif";
+
 /// The same program with its macros defined in the text and its includes pasted in.
 ///
 /// Conditions are left to the other compiler, so every include that can be found is pasted.
@@ -27,6 +31,7 @@ pub(super) fn unit(source: &Source) -> Result<Unit, Failure> {
         Standard::Cpp2021 => "-cl-std=CLC++2021",
     }
     .to_owned();
+    paste.line(&[AT_MOST_3_0]);
     for argument in &source.options.arguments {
         match &argument[..] {
             [b'-', b'I', folder @ ..] => paste.folders.push(path(folder).into()),

@@ -134,7 +134,10 @@ impl Session {
                     builds.collect::<weft_runtime::Result<_>>()?,
                 )?)
             }
-            Input::BuiltIns(names) => built(source(&built_ins::source(names)?)),
+            Input::BuiltIns(names) => {
+                let unknown = |why: String| Failure::new(CL_INVALID_VALUE, why);
+                built(source(&built_ins::source(names).map_err(unknown)?))
+            }
             Input::Link(_) => {
                 let inputs: Vec<_> = inputs.iter().map(Arc::as_ref).collect();
                 Program::link_for(devices, context.clone(), builder, options, &inputs)?

@@ -47,7 +47,8 @@ fn a_pipe_is_checked_and_described() {
     let cl = setup();
     if !cl.claims(CL_DEVICE_PIPE_SUPPORT) {
         assert_eq!(pipe(&cl, 0, 4, 4).err(), Some(CL_INVALID_OPERATION));
-        let refusal = cl.context.build(SOURCE, "-cl-std=CL3.0").err().unwrap().to_string();
+        let source = "kernel void get(global int *v, read_only pipe int p) { read_pipe(p, v); }";
+        let refusal = cl.context.build(source, "-cl-std=CL3.0").err().unwrap().to_string();
         return assert!(refusal.contains("uses pipes"), "{refusal}");
     }
     assert_eq!(pipe(&cl, CL_MEM_READ_ONLY, 4, 4).err(), Some(CL_INVALID_VALUE));

@@ -116,7 +116,7 @@ fn a_build_log_names_the_instruction_or_the_extension() {
     require!(cl.has_extension(EXTENSION));
     for (marks, declarations, body, cause) in [
         ("Extension \"SPV_KHR_ray_query\"", "", "CopyObject %int %r %1", "SPV_KHR_ray_query"),
-        ("", "TypeQueue %queue", "CopyObject %int %r %1", "OpTypeQueue"),
+        ("", "TypePipeStorage %storage", "CopyObject %int %r %1", "OpTypePipeStorage"),
         ("", "", "DPdx %int %r %1", "OpDPdx"),
         ("", "", "IAdd %int %r %1 %unknown", "OpIAdd"),
         ("", "", "IAdd %int %r %1 %wide", "i64 where i32"),
