@@ -36,7 +36,7 @@ impl Generator<'_> {
             (0..3, _) if !scope.counters.is_empty() => self.pick(&scope.counters).0,
             (3, Some(local)) => Index::below(format!("get_local_id({d})"), local[d]),
             (4, Some(local)) => {
-                Index::below(format!("get_group_id({d})"), launch.global[d] / local[d])
+                Index::below(format!("get_group_id({d})"), launch.global[d].div_ceil(local[d]))
             }
             (5, Some(_)) => Index::below("lid", launch.group_items()),
             (6, _) => Index::new("n", launch.n as i64, launch.n as i64),
