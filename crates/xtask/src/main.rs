@@ -69,7 +69,7 @@ fn main() -> ExitCode {
         ["cluster"] => build(&[]).and_then(|()| cluster::enter()),
         [cluster::INSIDE, packages] => cluster::checks(packages).map(Tally::conclude),
         ["guest", ref names @ ..] => {
-            build(&["--all-targets"]).and_then(|()| guest::tests(names)).map(Tally::conclude)
+            build(EVERYTHING).and_then(|()| guest::tests(names)).map(Tally::conclude)
         }
         ["tidy"] => build(&[]).map(|()| tidy::checks().conclude()),
         ["outside", suite, ref flags @ ..] => outside::suite(suite, flags).map(Tally::conclude),

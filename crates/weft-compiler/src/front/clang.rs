@@ -46,11 +46,27 @@ const NO_ATOMIC_HALF: &str = "-Datomic_half=__weft_atomic_half";
 pub fn run(source: &Source) -> Outcome {
     let has_atomics =
         matches!(source.options.standard, Standard::V2_0 | Standard::V3_0 | Standard::V3_1);
-    let outcome = attempt(source, has_atomics.then_some(NO_ATOMIC_HALF).as_slice());
+    let mut more = Vec::from_iter(has_atomics.then_some(NO_ATOMIC_HALF));
+    let mut outcome = attempt(source, &more);
     if outcome.module.is_none() && DECLARED_PREFIXES.iter().any(|name| outcome.log.contains(name)) {
-        return attempt(source, &["-include", "weft-declarations.h"]);
+        more = vec!["-include", "weft-declarations.h"];
+        outcome = attempt(source, &more);
+    }
+    if is_strict(&source.options) && outcome.log.lines().any(is_fair_warning) {
+        more.push("-Werror=ignored-pragmas");
+        outcome = attempt(source, &more);
     }
     outcome
+}
+
+fn is_strict(options: &CompileOptions) -> bool {
+    options.arguments.iter().any(|argument| argument == b"-Werror")
+}
+
+/// Clang also warns of the pragmas of extensions that Weft has, which must not fail a build.
+fn is_fair_warning(line: &str) -> bool {
+    let mut ours = language::names().chain(["cl_weft_host_call"]);
+    line.contains(": warning: ") && !ours.any(|name| line.contains(&format!("'{name}'")))
 }
 
 fn attempt(source: &Source, more: &[&str]) -> Outcome {
@@ -93,7 +109,7 @@ fn arguments(options: &CompileOptions, more: &[&str]) -> Vec<Vec<u8>> {
         EXTENSIONS.contains(name) || OF_EXTENSIONS.iter().any(|part| name.contains(part))
     };
     ours.extend(language::names().filter(is_wanted).map(|name| format!("-D{name}=1")));
-    if !options.arguments.iter().any(|argument| argument == b"-Werror") {
+    if !is_strict(options) {
         ours.extend(LENIENT.map(|warning| format!("-Wno-error={warning}")));
     }
     let ours = ours.into_iter().map(String::into_bytes);

@@ -195,7 +195,7 @@ mod tests {
         let options = weft_build::options::compile(options.as_bytes()).unwrap();
         let headers = headers.iter().map(header).collect();
         let unit = unit(&Source { text: text.into(), headers, options }).unwrap();
-        let text = String::from_utf8(unit.text).unwrap();
+        let text = str::from_utf8(unit.text.strip_prefix(AT_MOST_3_0).unwrap()).unwrap();
         let lines = text.lines().filter(|line| !line.is_empty() && !line.starts_with("#line"));
         (lines.collect::<Vec<_>>().join("|"), unit.options)
     }

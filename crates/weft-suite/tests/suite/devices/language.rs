@@ -119,6 +119,16 @@ fn a_program_sees_the_extensions_of_its_device() {
 }
 
 #[test]
+fn a_strict_build_may_enable_only_extensions_that_exist() {
+    let enable = |name| format!("#pragma OPENCL EXTENSION {name} : enable");
+    assert_eq!(value(enable("cl_khr_extended_bit_ops").as_bytes(), "7", "-Werror"), 7);
+    assert_eq!(value(enable("cl_khr_fp46").as_bytes(), "7", ""), 7);
+    let program = setup().context.program(enable("cl_khr_fp46")).unwrap();
+    assert!(program.build("-Werror").is_err());
+    assert!(program.log().unwrap().contains("error: OpenCL extension 'cl_khr_fp46'"));
+}
+
+#[test]
 fn opencl_c_2_0_has_blocks() {
     weft_suite::require!(setup().has_feature("__opencl_c_program_scope_global_variables"));
     let head = b"int base = 30; int f(int x) { int (^add)(int) = ^(int y) { return base + x + y; }; return add(10); }";

@@ -47,7 +47,7 @@ fn exit_with_work_in_flight_gives_the_application_s_status() {
     if role == "building" {
         let (context, (built, first)) = (cl.context.clone(), std::sync::mpsc::channel());
         let build = move |n| context.build(format!("{SLOW} // {n} __TIME__"), "").is_ok();
-        std::thread::spawn(move || (0..).for_each(|n: u64| _ = built.send(build(n))));
+        std::thread::spawn(move || (0..u32::MAX).for_each(|n| _ = built.send(build(n))));
         assert!(first.recv().unwrap());
     }
     std::process::exit(7);
