@@ -24,6 +24,7 @@ pub use target::{Target, skip, target};
 /// A seeded generator: `Rng::with_seed(1).u32(..10)`.
 pub use fastrand::Rng;
 
+use std::time::{Duration, Instant};
 use weft_cl::sys::{CL_DEVICE_EXTENSIONS, CL_DEVICE_OPENCL_C_FEATURES, CL_DEVICE_VERSION};
 use weft_cl::{Arg, Context, Device, Kernel, Platform, Pod, Program, Queue, Range};
 
@@ -38,6 +39,15 @@ pub fn seeds() -> Option<std::ops::Range<u64>> {
     let number = |text: &str| text.trim().parse().expect("WEFT_TEST_SEEDS is like 7 or 100..200");
     let ends = text.split_once("..");
     Some(ends.map_or_else(|| number(&text)..number(&text) + 1, |(a, b)| number(a)..number(b)))
+}
+
+/// Waits until a condition holds, and fails with `what` after a minute.
+pub fn eventually(what: &str, holds: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < Duration::from_secs(60), "{what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
 }
 
 /// A context and an in-order queue on one device.

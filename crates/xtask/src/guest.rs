@@ -42,7 +42,8 @@ pub fn tests(words: &[&str]) -> Result<Tally> {
     for firmware in ["usr/share/qemu", "usr/share/seabios"] {
         qemu.arg("-L").arg(packages.join(firmware));
     }
-    qemu.args(["-accel", "tcg", "-cpu", "max", "-smp", &cores, "-m", "6G", "-no-reboot"]);
+    // In QEMU 7.2, an AVX2 gather whose indices are in `ymm4` takes them all for zero.
+    qemu.args(["-accel", "tcg", "-cpu", "max,-avx2", "-smp", &cores, "-m", "6G", "-no-reboot"]);
     qemu.args(["-nodefaults", "-display", "none", "-serial", "stdio"]);
     qemu.args(["-append", "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check"]);
     qemu.arg("-kernel").arg(kernel.lines().last().unwrap_or_default()).arg("-initrd").arg(image);

@@ -1,7 +1,7 @@
 //! Servers that `weft run` starts, here through stand-ins for `ssh` and `srun` that run their
 //! command on this machine. `cargo xtask cluster` uses the real programs.
 
-use super::{Counter, eventually};
+use super::Counter;
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
@@ -9,7 +9,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use weft_cl::sys::CL_DEVICE_NAME;
-use weft_suite::{Child, OUTSIDE, built, isolated, platform, scratch};
+use weft_suite::{Child, OUTSIDE, built, eventually, isolated, platform, scratch};
 
 /// It prints as logins do, and knows two hosts that cannot be used.
 const SSH: &str = r#"

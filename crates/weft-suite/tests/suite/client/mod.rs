@@ -12,18 +12,9 @@ mod sessions;
 mod stock;
 
 use std::ptr::{null, null_mut};
-use std::time::{Duration, Instant};
-use std::{env, fs, thread};
+use std::{env, fs};
 use weft_cl::{Context, Device, Kernel, Mem, Object, Queue, Range, create};
 use weft_suite::{Child, platform};
-
-fn eventually(what: &str, holds: impl Fn() -> bool) {
-    let start = Instant::now();
-    while !holds() {
-        assert!(start.elapsed() < Duration::from_secs(60), "{what}");
-        thread::sleep(Duration::from_millis(10));
-    }
-}
 
 /// The devices of `servers`, and then the CPU. Only a test's own process may call this, once.
 fn devices(servers: &[String]) -> Vec<Device> {

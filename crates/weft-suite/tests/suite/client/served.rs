@@ -1,12 +1,12 @@
 //! Against `weft serve`.
 
 use super::relay::Relay;
-use super::{Counter, api_suite, devices, eventually, kibibytes, scenarios};
+use super::{Counter, api_suite, devices, kibibytes, scenarios};
 use std::ptr::{null, null_mut};
 use std::sync::atomic::Ordering::SeqCst;
 use weft_cl::{Context, Object, Range, call};
 use weft_suite::extension::Recorder;
-use weft_suite::{Child, Server, Setup, in_child, platform, setup};
+use weft_suite::{Child, Server, Setup, eventually, in_child, platform, setup};
 
 #[test]
 fn programs_run_and_a_buffer_moves_among_two_servers_and_the_cpu() {

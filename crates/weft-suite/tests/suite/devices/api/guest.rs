@@ -3,7 +3,7 @@
 use super::prelude::*;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use weft_suite::process::status as process_status;
-use weft_suite::{Child, in_child, platform};
+use weft_suite::{Child, eventually, in_child, platform};
 
 /// Runs `body` in a forked child, which must end well.
 fn in_fork(body: impl FnOnce()) {
@@ -28,7 +28,8 @@ fn listing_starts_no_thread_and_a_child_forked_then_can_work() {
     in_child(&[("WEFT_DEVICES", &devices)], || {
         let threads = process_status("Threads:");
         platform().devices().unwrap()[0].info::<String>(CL_DEVICE_NAME).unwrap();
-        assert_eq!(process_status("Threads:"), threads);
+        // The thread that asked a server is still counted for a moment after it is joined.
+        eventually("no thread is left", || process_status("Threads:") == threads);
         in_fork(|| {
             let cl = setup();
             let kernel = cl.kernel("kernel void k(global int *v) { *v += 1; }", "", "k");
