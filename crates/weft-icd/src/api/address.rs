@@ -1,6 +1,7 @@
 //! `cl_ext_buffer_device_address`, for devices on which a buffer lies in the host's memory.
 
 use super::prelude::*;
+use weft_kernel::signature::ParamKind;
 use weft_runtime::Argument;
 
 pub const ADDRESS_EXTENSION: &str = "cl_ext_buffer_device_address";
@@ -34,6 +35,9 @@ calls!(
     fn clSetKernelArgDevicePointerEXT(kernel: Handle<Kernel>, index: u32, address: u64) -> Result {
         let kernel = &kernel.get()?.kernel;
         check_context(kernel.context())?;
+        let kind = kernel.param(index)?.kind;
+        let points = matches!(kind, ParamKind::Global | ParamKind::Constant);
+        ensure(points, CL_INVALID_ARG_INDEX, "the parameter is not a pointer to global memory")?;
         kernel.set(index, Argument::Unified(address as usize))
     }
 );

@@ -133,4 +133,6 @@ fn a_buffer_can_have_an_address() {
     cl.queue.write(&buffer, 0, &[1, 2, 3, 4]).unwrap();
     cl.queue.launch(&kernel, Range::new([1]), &[]).unwrap();
     assert_eq!(cl.queue.read::<i32>(&buffer).unwrap(), [1, 2, 5, 4]);
+    let others = cl.kernel("kernel void k(local int *scratch, ulong value) {}", "", "k");
+    assert_eq!([0, 1, 2].map(|index| set(others.raw(), index, address)), [CL_INVALID_ARG_INDEX; 3]);
 }
