@@ -39,7 +39,12 @@ impl Machine {
     pub fn host(extra: &str, effort: Effort) -> Result<Self, String> {
         let triple = take_message(ffi!(LLVMGetDefaultTargetTriple()));
         let cpu = take_message(ffi!(LLVMGetHostCPUName()));
-        Self::new(&triple, &cpu, take_message(ffi!(LLVMGetHostCPUFeatures())) + extra, effort)
+        // A hypervisor may hide a feature and show one that implies it, such as AVX2 and VAES.
+        // The later entry wins, so those that are absent come last.
+        let features = take_message(ffi!(LLVMGetHostCPUFeatures()));
+        let mut features: Vec<&str> = features.split(',').collect();
+        features.sort_by_key(|feature| feature.starts_with('-'));
+        Self::new(&triple, &cpu, features.join(",") + extra, effort)
     }
 
     pub fn new(triple: &str, cpu: &str, features: String, effort: Effort) -> Result<Self, String> {
