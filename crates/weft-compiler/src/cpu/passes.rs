@@ -4,12 +4,14 @@
 /// Instructions stay in source order: sunk to their uses, a stencil's loads would all come first.
 /// A choice stays a conditional move, as a kernel's data is seldom predictable.
 /// The scheduler compares accesses in pairs, so it is given only so many at a time.
+/// An innermost loop starts on 32 bytes, so that a short one lies in one cache line.
 pub const LLVM_OPTIONS: &[&str] = &[
     "-unroll-threshold=900",
     "-unroll-allow-peeling=false",
     "-instcombine-code-sinking=false",
     "-x86-cmov-converter=false",
     "-dag-maps-huge-region=200",
+    "-x86-experimental-pref-innermost-loop-alignment=5",
 ];
 
 /// Optimises one work-item. Nothing here threads jumps or widens 32-bit
