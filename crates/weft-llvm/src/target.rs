@@ -134,6 +134,8 @@ impl Function {
 
 fn with_options(run: impl FnOnce(LLVMPassBuilderOptionsRef) -> LLVMErrorRef) {
     let options = ffi!(LLVMCreatePassBuilderOptions());
+    // The loop vectoriser's checks for wrapping are unsound, so it runs only where it is named.
+    ffi!(LLVMPassBuilderOptionsSetLoopVectorization(options, 0));
     let error = run(options);
     ffi!(LLVMDisposePassBuilderOptions(options));
     if !error.is_null() {

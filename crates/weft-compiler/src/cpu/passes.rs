@@ -53,7 +53,9 @@ pub fn driver(blocks: usize) -> String {
     )
 }
 
-/// Vectorises and unrolls the loops of work-items that run one at a time.
-pub const OWN_LOOPS: &str = "loop-mssa(loop-rotate,licm,indvars),loop-vectorize,\
-    instcombine<no-verify-fixpoint>,simplifycfg,slp-vectorizer,loop-unroll<O2>,instcombine<no-verify-fixpoint>,\
-    loop-mssa(licm),simplifycfg";
+/// Vectorises the loops of work-items that run one at a time.
+pub const OWN_LOOPS: &str = "loop-mssa(loop-rotate,licm,indvars),loop-vectorize";
+
+/// Follows [`OWN_LOOPS`], and unrolls those loops.
+pub const AFTER_OWN_LOOPS: &str = "instcombine<no-verify-fixpoint>,simplifycfg,slp-vectorizer,\
+    loop-unroll<O2>,instcombine<no-verify-fixpoint>,loop-mssa(licm),simplifycfg";

@@ -30,6 +30,33 @@ fn a_pinned_argument_may_change_and_change_back() {
 }
 
 #[test]
+fn a_masked_index_wraps_beside_a_wide_one() {
+    in_child(ROTATE, || {
+        let cl = setup();
+        let source = "kernel void k(global uint *v, global const uint *in) {
+            local uint pairs[32], table[4];
+            uint id = get_global_id(0), own = get_local_id(0);
+            pairs[2 * own] = id;
+            pairs[2 * own + 1] = id + 1;
+            for (int i = own; i < 4; i += get_local_size(0)) table[i] = i;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            pairs[2 * own + 1] += 1;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            uint sum = pairs[0] * 100 + table[own & 3] + in[id];
+            barrier(CLK_LOCAL_MEM_FENCE);
+            v[id] = sum;
+        }";
+        let (kernel, input) = (cl.kernel(source, "", "k"), [7_u32; 64]);
+        let input = cl.context.buffer_from(&input).unwrap();
+        let expected: Vec<u32> = (0..64).map(|id| id / 16 * 1600 + id % 4 + 7).collect();
+        for _ in 0..4 {
+            let range = Range::new([64]).local([16]);
+            assert_eq!(cl.apply(&kernel, &[0_u32; 64], &[&input], range), expected);
+        }
+    });
+}
+
+#[test]
 fn a_later_process_starts_with_the_winner_if_its_arguments_allow() {
     if let Some(divisors) = Child::role() {
         let cl = setup();

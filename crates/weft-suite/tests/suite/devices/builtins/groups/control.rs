@@ -178,6 +178,26 @@ fn lanes_meet_again_after_striding_over_the_grid() {
 }
 
 #[test]
+fn a_waiting_loop_may_end_on_a_comparison_of_pointers() {
+    let cl = setup();
+    require!(cl.has_feature("__opencl_c_subgroups"));
+    let source = "kernel void k(global uint *v, global const uint *in, global uint *flags) {
+        uint id = get_global_id(0), x = v[id], sum = 0;
+        global const uint *at = in + get_global_id(1), *end = at + min(x & 16, 5u) * 64;
+        for (; at != end; at += 64) {
+            sum += *at;
+            for (uint k = x % 3; k > 0 && atomic_xor(flags + id, k) != 7; k--) sum++;
+        }
+        v[id] = sum + sub_group_any(x > 99);
+    }";
+    let [input, flags] = [2_u32, 0].map(|word| cl.context.buffer_from(&[word; 512]).unwrap());
+    let data: Vec<u32> = (0..64).collect();
+    let range = Range::new([64, 1]).local([64, 1]);
+    let sums = cl.apply(&cl.kernel(source, "", "k"), &data, &[&input, &flags], range);
+    assert_eq!(sums, data.iter().map(|x| (x & 16).min(5) * (2 + x % 3)).collect::<Vec<_>>());
+}
+
+#[test]
 fn lanes_print_and_keep_large_arrays() {
     let cl = setup();
     require!(cl.has_feature("__opencl_c_subgroups"));
