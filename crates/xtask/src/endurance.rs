@@ -11,8 +11,10 @@ const VALGRIND: &str = "target.'cfg(unix)'.runner = ['valgrind', '--quiet', '--e
     '--errors-for-leak-kinds=definite', '--trace-children=yes', \
     '--trace-children-skip=*/weft-compiler']";
 
-/// These measure the process's own memory, or would take an hour.
-const UNFIT: [&str; 3] = ["--skip=add_no_memory", "--skip=a_million", "--skip=::large::"];
+/// These measure the process's own memory, would take an hour, or fork a child, in which all that
+/// the parent's other threads held counts as lost.
+const UNFIT: [&str; 4] =
+    ["--skip=add_no_memory", "--skip=a_million", "--skip=::large::", "--skip=::a_child_forked"];
 
 /// The storm of threads, for `seconds`.
 pub fn storm(seconds: &str, device: &str) -> Result<Tally> {
