@@ -8,9 +8,9 @@ mod calls;
 mod entry;
 mod item;
 mod lower;
+mod mend;
 mod null;
 mod overrides;
-mod stores;
 mod sub_group;
 
 use crate::{front, inline, library};
@@ -108,7 +108,7 @@ pub fn build(program: &Bitcode, variant: &GpuVariant) -> Result<(Module, GpuCode
 
 /// The PTX of one or more variants for the architecture of `variant`.
 pub fn assembly(module: &Module, variant: &GpuVariant) -> Result<Vec<u8>, String> {
-    Ok(stores::mend(&machine(variant)?.emit_assembly(module)?))
+    Ok(mend::all(&machine(variant)?.emit_assembly(module)?))
 }
 
 fn indexes_private_array(instruction: Value) -> bool {

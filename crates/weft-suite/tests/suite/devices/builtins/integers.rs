@@ -43,6 +43,31 @@ fn function<'a>(kind: Type, text: &str, reference: Reference) -> Exact<'a> {
     })
 }
 
+/// A GPU has instructions for pairs of shorts, and joins them with those for halves.
+#[test]
+fn shorts_beside_halves_are_exact() {
+    let cl = setup();
+    require!(cl.has_extension("cl_khr_fp16"));
+    // Every number of ten bits is a half, and the bits of 1024 + n are 0x6400 + n.
+    let shared = "as_short#(convert_half#(convert_float#(z & (short)1023) + 1024.0f))";
+    fn half(z: i128) -> i128 {
+        0x6400 + (z & 1023)
+    }
+    let functions: [(&str, Reference); 6] = [
+        ("(short#)(x + @)", |_, x, _, z| x + half(z)),
+        ("(short#)(y + @)", |_, _, y, z| y + half(z)),
+        ("min(x, @)", |_, x, _, z| x.min(half(z))),
+        ("min(y, @)", |_, _, y, z| y.min(half(z))),
+        ("max(max(x, y), (short#)0)", |_, x, y, _| x.max(y).max(0)),
+        ("max(min(x, y), (short#)0)", |_, x, y, _| x.min(y).max(0)),
+    ];
+    let kind = Type { bits: 16, ..INT };
+    let cases = functions.map(|(text, f)| function(kind, &text.replace('@', shared), f));
+    for width in [2, 3, 4] {
+        check_exact(&cl, width, &[kind; 3], &operands(&[kind; 3], 4800), &cases);
+    }
+}
+
 #[test]
 fn integer_functions_are_exact() {
     let cl = setup();

@@ -6,18 +6,8 @@
 
 use std::fmt::Write;
 
-pub fn mend(ptx: &[u8]) -> Vec<u8> {
-    let lines = ptx.split_inclusive(|&byte| byte == b'\n');
-    let mut mended = Vec::with_capacity(ptx.len());
-    for line in lines {
-        let store = std::str::from_utf8(line).ok().and_then(through_integers);
-        mended.extend(store.as_ref().map_or(line, String::as_bytes));
-    }
-    mended
-}
-
 /// What replaces a line, if it is such a store.
-fn through_integers(line: &str) -> Option<String> {
+pub fn through_integers(line: &str) -> Option<String> {
     let (target, values) =
         line.strip_prefix("\tst.")?.trim_end().strip_suffix(';')?.split_once("], ")?;
     let stored: u32 =
