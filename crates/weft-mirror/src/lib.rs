@@ -9,8 +9,8 @@ mod pages;
 pub use pages::{PAGE, Pages, Reserved};
 
 use std::io;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicU64};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use weft_wire::Patch;
 
@@ -66,14 +66,23 @@ impl Twin {
         for ((live, twin), mask) in places.zip(&patch.masks).filter(|(_, mask)| **mask != 0) {
             let (word, bits) =
                 (u64::from_le_bytes(*words.next().ok_or_else(amiss)?), spread(*mask));
-            let merge = |old: u64| old & !bits | word & bits;
-            twin.store(merge(twin.load(Relaxed)), Relaxed);
+            twin.store(twin.load(Relaxed) & !bits | word & bits, Relaxed);
             match mask {
                 0xff => live.store(word, Relaxed),
-                _ => _ = live.fetch_update(Relaxed, Relaxed, |old| Some(merge(old))),
+                _ => store_bytes(live, word, *mask),
             }
         }
         Ok(())
+    }
+}
+
+/// Stores the bytes that `mask` names. A compare-and-swap of the word would undo a GPU's writes to
+/// the others, as it is not atomic for a card that works in the host's memory.
+fn store_bytes(live: &AtomicU64, word: u64, mask: u8) {
+    // SAFETY: the types have one layout. A twin's lock keeps accesses of the two sizes apart.
+    let bytes = unsafe { &*live.as_ptr().cast::<[AtomicU8; 8]>() };
+    for at in (0..8).filter(|at| mask >> at & 1 == 1) {
+        bytes[at].store(word.to_le_bytes()[at], Relaxed);
     }
 }
 
