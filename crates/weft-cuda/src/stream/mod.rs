@@ -44,6 +44,8 @@ struct State {
     /// Whether some thread is issuing a task.
     issuing: bool,
     has_thread: bool,
+    /// Whether the queue has gone, so that no more tasks will come.
+    is_closed: bool,
     /// Whether it is among the traffic's busy streams.
     is_watched: bool,
     flying: VecDeque<Flight>,
@@ -63,6 +65,13 @@ impl Stream for CudaStream {
             self.0.retire();
             task.succeeded()
         });
+    }
+}
+
+impl Drop for CudaStream {
+    fn drop(&mut self) {
+        lock(&self.0.state).is_closed = true;
+        self.0.more.notify_one();
     }
 }
 
@@ -105,7 +114,10 @@ impl Lane {
 
     fn work(self: Arc<Self>) {
         loop {
-            let idle = |state: &mut State| state.issuing || state.queued.is_empty();
+            let idle = |state: &mut State| match state.queued.is_empty() {
+                true => !state.is_closed,
+                false => state.issuing,
+            };
             let waited = self.more.wait_timeout_while(lock(&self.state), LINGER, idle);
             let (mut state, _) = waited.unwrap_or_else(PoisonError::into_inner);
             if state.queued.is_empty() {

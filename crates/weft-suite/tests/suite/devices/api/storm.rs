@@ -191,6 +191,11 @@ fn holdings() -> [(&'static str, u64, u64); 4] {
     while OWED.load(SeqCst) != 0 {
         thread::sleep(Duration::from_millis(5));
     }
+    // Threads that free a GPU's memory, or that have nothing left to do, end in their own time.
+    let mut threads = u64::MAX;
+    while std::mem::replace(&mut threads, process::status("Threads:")) > threads {
+        thread::sleep(Duration::from_millis(250));
+    }
     // SAFETY: neither call has preconditions.
     let heap = unsafe { (libc::malloc_trim(0), libc::mallinfo2()).1 };
     let descriptors = fs::read_dir("/proc/self/fd").unwrap().count() as u64;
