@@ -85,6 +85,7 @@ impl Kernel {
             start..end
         };
         let ranges: Vec<_> = executable.built.kernels[index].params.iter().map(place).collect();
+        // Cloning one would branch on its padding, which valgrind reports.
         let slots = ranges.iter().map(|_| Slot::Unset).collect();
         let arguments = Mutex::new(Arguments { slots, values: vec![0; end], indirect: Vec::new() });
         Self { builds, ranges, arguments, host: None, context }

@@ -5,6 +5,7 @@ mod calls;
 mod check;
 mod coalesce;
 mod cost;
+mod detours;
 mod division;
 mod doubts;
 mod driver;

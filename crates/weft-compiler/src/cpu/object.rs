@@ -1,9 +1,10 @@
 //! The last optimisations.
 
+use super::detours::{distrust_wrap_check, hide_address_origins, scalarise_single_store};
 use super::{Job, half, native, passes, streams};
 use crate::provided::space;
 use weft_kernel::variant::{Lanes, MAX_WIDTH};
-use weft_llvm::{Block, Builder, Function, Module, Op, Place, Predicate, Type, Value};
+use weft_llvm::{Builder, Function, Module, Op, Place, Predicate, Value};
 
 pub fn optimise(job: &Job<'_>, module: &Module, driver: Function) {
     job.machine.run(module, crate::inline::INLINE);
@@ -19,16 +20,6 @@ pub fn optimise(job: &Job<'_>, module: &Module, driver: Function) {
         job.machine.run_on(driver, passes::OWN_LOOPS);
         driver.blocks().into_iter().for_each(distrust_wrap_check);
         job.machine.run_on(driver, passes::AFTER_OWN_LOOPS);
-    }
-}
-
-/// LLVM may vectorise a loop behind a check that no index wraps. LLVM 22 takes the check of a wide
-/// index to cover a narrow one, and then reads `table[i & 3]` as `table[i]`. So every such check
-/// is made to choose the scalar loop, which is its first successor.
-fn distrust_wrap_check(block: Block) {
-    let branch = block.terminator();
-    if block.value().name().starts_with("vector.scevcheck") && branch.condition().is_some() {
-        branch.set_operand(0, Value::bool(true));
     }
 }
 
@@ -92,44 +83,6 @@ fn unlock_local_atomic(instruction: Value) {
     }
     if matches!(instruction.op(), Op::AtomicRmw | Op::CmpXchg) && is_local(instruction.operand(0)) {
         instruction.lower_atomic();
-    }
-}
-
-/// LLVM 22 compares or subtracts vectors of addresses by their offsets from a common base. On the
-/// way it turns a scalar address that they derive from into a vector, for its other users too.
-/// So their bits pass through a fence, which costs no instruction.
-fn hide_address_origins(instruction: Value) {
-    let is_addresses = |ty: Type| ty.is_vector() && ty.scalar().is_pointer();
-    if !matches!(instruction.op(), Op::ICmp | Op::PtrToInt)
-        || !is_addresses(instruction.operand(0).ty())
-    {
-        return;
-    }
-    let b = Builder::before(instruction);
-    let hidden = |index: usize| {
-        let bits = b.to_bits(instruction.operand(index));
-        let ty = bits.ty().with_scalar(Type::double());
-        b.to_bits(b.intrinsic("llvm.arithmetic.fence", &[ty], &[b.bitcast(bits, ty)]))
-    };
-    instruction.replace(match instruction.op() {
-        Op::ICmp => b.compare(instruction.predicate(), hidden(0), hidden(1)),
-        _ => b.resize(hidden(0), instruction.ty().scalar_bits(), false),
-    });
-}
-
-/// With AVX-512, LLVM 22 turns a masked store of one known lane into a scalar store. If the value
-/// is a truncation it stores the wide element, over the neighbours. So that is done here first.
-fn scalarise_single_store(call: Value) {
-    if call.intrinsic() != Some("llvm.masked.store") || !call.operand(2).is_constant() {
-        return;
-    }
-    let (b, lanes) = (Builder::before(call), call.operand(0));
-    let mut active =
-        (0..lanes.ty().length()).filter(|&j| b.member(call.operand(2), j).as_int() == Some(-1));
-    if let (Some(lane), None) = (active.next(), active.next()) {
-        let offset = i64::from(lane * lanes.ty().scalar_bits() / 8);
-        b.store(b.member(lanes, lane), b.offset_by(call.operand(1), offset), 1);
-        call.erase();
     }
 }
 
