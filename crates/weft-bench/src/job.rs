@@ -3,7 +3,7 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::fmt::Debug;
 use std::time::Instant;
-use weft_cl::{Arg, Context, Mem, Pod, Program, Queue, Range, Result};
+use weft_cl::{Arg, Context, Device, Mem, Pod, Program, Queue, Range, Result};
 
 /// The operations that a division, a root or another maths function is counted as.
 pub(crate) const FUNCTION: usize = 12;
@@ -15,6 +15,7 @@ type Check = Box<dyn Fn(&Queue) -> Result<Option<String>>>;
 
 /// A benchmark's objects and steps. Every device gets the same pseudo-random input.
 pub(crate) struct Job {
+    pub device: Device,
     pub context: Context,
     pub queue: Queue,
     pub program: Program,
@@ -36,9 +37,10 @@ pub(crate) struct Job {
 }
 
 impl Job {
-    pub fn new(context: &Context, program: Program, large: bool) -> Result<Self> {
+    pub fn new(device: &Device, context: &Context, program: Program, large: bool) -> Result<Self> {
         Ok(Self {
             large,
+            device: device.clone(),
             context: context.clone(),
             queue: context.queue(0)?,
             program,

@@ -14,7 +14,7 @@ mod worker;
 
 pub use cases::{
     Benchmark, benchmarks, call_benchmarks, chain_benchmarks, language_benchmarks,
-    network_benchmarks,
+    network_benchmarks, scaling_benchmarks,
 };
 pub use report::{Outcome, Report, Row};
 pub use runner::Session;

@@ -22,6 +22,7 @@ type Spawner = Box<dyn Fn() -> Command>;
 pub struct Session {
     spawner: Spawner,
     columns: Vec<Column>,
+    enlarged: bool,
 }
 
 struct Column {
@@ -44,7 +45,7 @@ struct Target {
 impl Session {
     /// A session without devices, whose workers are started by what `spawner` returns.
     pub fn new(spawner: impl Fn() -> Command + 'static) -> Self {
-        Self { spawner: Box::new(spawner), columns: Vec::new() }
+        Self { spawner: Box::new(spawner), columns: Vec::new(), enlarged: false }
     }
 
     /// Adds every device of a vendor's library, unless it has them, or says why it cannot.
@@ -97,9 +98,14 @@ impl Session {
         Ok(())
     }
 
-    /// Whether the first device is a GPU, for which every device gets far larger problems.
+    /// Gives every device the problems that fill a GPU, whatever the first device is.
+    pub fn enlarge(&mut self) {
+        self.enlarged = true;
+    }
+
+    /// Whether every device gets far larger problems, as it does if the first is a GPU.
     pub fn is_large(&self) -> bool {
-        self.columns.first().is_some_and(|column| column.identity.gpu)
+        self.enlarged || self.columns.first().is_some_and(|column| column.identity.gpu)
     }
 
     /// A report on these devices that has no rows yet.

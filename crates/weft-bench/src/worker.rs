@@ -2,6 +2,7 @@
 
 use crate::cases::{
     benchmarks, call_benchmarks, chain_benchmarks, language_benchmarks, network_benchmarks,
+    scaling_benchmarks,
 };
 use crate::floor;
 use crate::job::Job;
@@ -15,7 +16,7 @@ use std::time::{Duration, Instant};
 use weft_cl::sys::{
     CL_DEVICE_NAME, CL_DEVICE_TYPE, CL_DEVICE_TYPE_GPU, CL_DRIVER_VERSION, CL_PLATFORM_NAME,
 };
-use weft_cl::{Context, Platform};
+use weft_cl::{Context, Device, Platform};
 use weft_kernel::frame;
 
 /// How long a device repeats a benchmark in one turn.
@@ -63,7 +64,7 @@ pub type Translate = fn(&str, &str) -> Result<Vec<u8>, Box<dyn std::error::Error
 struct Worker {
     translate: Translate,
     uses_spirv: bool,
-    context: Option<Context>,
+    opened: Option<(Device, Context)>,
     job: Option<Job>,
     bare: Option<Bare>,
     quickest_operation: Option<f64>,
@@ -113,7 +114,7 @@ impl Worker {
         }
         let missing = || format!("{} offers no device", library.display());
         let (platform, device) = devices.get(index).ok_or_else(missing)?;
-        self.context = Some(Context::new(device)?);
+        self.opened = Some((device.clone(), Context::new(device)?));
         let identity = Identity {
             platform: platform.info(CL_PLATFORM_NAME)?,
             device: device.info(CL_DEVICE_NAME)?,
@@ -125,7 +126,7 @@ impl Worker {
 
     fn prepare(&mut self, name: &str, large: bool) -> Answer {
         self.job = None;
-        let Some(context) = &self.context else {
+        let Some((device, context)) = &self.opened else {
             self.bare.insert(Bare::new(name)?).run()?;
             return Ok(Reply::Right);
         };
@@ -133,7 +134,8 @@ impl Worker {
             .chain(network_benchmarks())
             .chain(language_benchmarks())
             .chain(call_benchmarks())
-            .chain(chain_benchmarks());
+            .chain(chain_benchmarks())
+            .chain(scaling_benchmarks());
         let benchmark = all.find(|known| known.name == name).ok_or("no such benchmark")?;
         // A first line such as `// -cl-std=CL3.0` gives the build's options.
         let comment = benchmark.source.lines().next().and_then(|line| line.strip_prefix("// "));
@@ -143,7 +145,7 @@ impl Worker {
             false => context.program(benchmark.source)?,
         };
         program.build(options)?;
-        let job = Job::new(context, program, large)?;
+        let job = Job::new(device, context, program, large)?;
         (benchmark.set_up)(&job)?;
         job.run()?;
         // A driver may compile more once a launch is repeated.
@@ -177,7 +179,7 @@ pub fn serve(translate: Translate) -> io::Result<()> {
     let mut worker = Worker {
         translate,
         uses_spirv: false,
-        context: None,
+        opened: None,
         job: None,
         bare: None,
         quickest_operation: None,

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{self, ExitCode};
 use weft_bench::{
     Benchmark, Session, benchmarks, call_benchmarks, chain_benchmarks, language_benchmarks,
-    network_benchmarks,
+    network_benchmarks, scaling_benchmarks,
 };
 use weft_compile::{Compiler, Image, Job, Language};
 
@@ -35,7 +35,7 @@ pub fn command() -> Command {
             .long("turns")
             .value_name("COUNT")
             .value_parser(value_parser!(u32).range(1..=10_000))
-            .help("How many turns each device has at each benchmark [default: 5, or 15 for a GPU]"),
+            .help("How many turns each device has at each benchmark [default: 5, or 15 at a GPU's sizes]"),
         switch("network").help("Time a server on loopback instead: launches and transfers"),
         switch("language").help("Time sub-groups, work-group functions and halves instead"),
         switch("calls").help("Time host calls instead; with --network, through its server"),
@@ -45,6 +45,9 @@ pub fn command() -> Command {
         switch("chains").conflicts_with("network").help(
             "Time chains of kernels instead: fused, with fusion off, and through a server on loopback",
         ),
+        switch("scaling")
+            .conflicts_with_all(["network", "language", "calls", "chains", "platform"])
+            .help("Time large compute-bound kernels instead: on the CPU's threads, and on one"),
         Arg::new("chart")
             .long("chart")
             .value_name("FILE")
@@ -110,6 +113,7 @@ fn choose(matches: &ArgMatches) -> Result<Vec<&'static Benchmark>, String> {
         true => network_benchmarks().collect(),
         false if matches.get_flag("language") => language_benchmarks().collect(),
         false if matches.get_flag("chains") => chain_benchmarks().collect(),
+        false if matches.get_flag("scaling") => scaling_benchmarks().collect(),
         false => benchmarks().collect(),
     };
     if let Some(name) = names.iter().find(|&name| !all.iter().any(|b| b.name.contains(name))) {
@@ -128,6 +132,13 @@ fn open(matches: &ArgMatches) -> Result<(Session, Option<Loopback>), Box<dyn Err
         worker
     });
     let (network, driver) = (matches.get_flag("network"), crate::driver()?);
+    if matches.get_flag("scaling") {
+        let cpu = || ("WEFT_DEVICES", "cpu".into());
+        session.add_first(&driver, "on all its threads", &[cpu()])?;
+        session.add_first(&driver, "on one thread", &[cpu(), ("WEFT_THREADS", "1".into())])?;
+        session.enlarge();
+        return Ok((session, None));
+    }
     let mut server = network.then(|| Loopback::join(&mut session)).transpose()?;
     if !network {
         session.add(&driver)?;

@@ -35,6 +35,7 @@ mod linear;
 mod maths;
 pub(crate) mod network;
 mod overhead;
+mod scaling;
 mod stencil;
 mod stream;
 mod transfer;
@@ -58,6 +59,12 @@ pub fn language_benchmarks() -> impl Iterator<Item = &'static Benchmark> {
 /// The benchmarks of fusion.
 pub fn chain_benchmarks() -> impl Iterator<Item = &'static Benchmark> {
     chains::ALL.iter()
+}
+
+/// The benchmarks that show what more threads gain.
+pub fn scaling_benchmarks() -> impl Iterator<Item = &'static Benchmark> {
+    let kernels = benchmarks().filter(|benchmark| scaling::KERNELS.contains(&benchmark.name));
+    kernels.chain([&scaling::BARE])
 }
 
 /// The benchmarks of a device behind a socket.
