@@ -37,7 +37,9 @@ pub fn compiler() -> PathBuf {
 
 /// An empty folder under `target/`. No two tests may give the same `name`.
 pub fn scratch(name: &str) -> PathBuf {
-    let folder = built("scratch").join(name);
+    // Runs on different devices may share a machine.
+    let device = std::env::var_os("WEFT_TEST_DEVICE").unwrap_or_default();
+    let folder = built("scratch").join(device).join(name);
     if folder.exists() {
         fs::remove_dir_all(&folder).expect("an old scratch folder can be removed");
     }

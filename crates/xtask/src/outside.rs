@@ -72,9 +72,9 @@ fn piglit(flags: &[&str]) -> Result<Tally> {
 fn clblast(flags: &[&str]) -> Result<Tally> {
     packages::install(&["clblast-tests"])?;
     let mut total = Tally::default();
-    for routine in ["axpy", "dot", "gemv", "gemm"] {
-        let program = format!("clblast_test_x{routine}");
-        total += Tally::of_suite(&program, on_weft(&program).args(flags), tally::clblast);
+    let files = read(command("dpkg").args(["--listfiles", "clblast-tests"]))?;
+    for program in files.lines().filter_map(|file| file.strip_prefix("/usr/bin/")) {
+        total += Tally::of_suite(program, on_weft(program).args(flags), tally::clblast);
     }
     Ok(total)
 }

@@ -28,8 +28,11 @@ fn listing_starts_no_thread_and_a_child_forked_then_can_work() {
     in_child(&[("WEFT_DEVICES", &devices)], || {
         let threads = process_status("Threads:");
         platform().devices().unwrap()[0].info::<String>(CL_DEVICE_NAME).unwrap();
-        // The thread that asked a server is still counted for a moment after it is joined.
-        eventually("no thread is left", || process_status("Threads:") == threads);
+        if devices.contains("remote") {
+            // The thread that asked a server is still counted for a moment after it is joined.
+            eventually("no thread is left", || process_status("Threads:") == threads);
+        }
+        assert_eq!(process_status("Threads:"), threads);
         in_fork(|| {
             let cl = setup();
             let kernel = cl.kernel("kernel void k(global int *v) { *v += 1; }", "", "k");
