@@ -1,10 +1,13 @@
 //! Tells servers that the process is ending. Few programs release all their objects, and a server
 //! cannot tell a process that has ended from one that was cut off, whose session it keeps.
 //!
-//! The sessions stay in use, so it does not matter what else runs before the process ends.
+//! Those sessions stay in use, so it does not matter what else runs before the process ends. A
+//! stock server has no such message, and is left with care once nothing else can run.
 
-use super::{Shared, TICK};
+use super::{Connection, Shared, TICK};
 use crate::lock;
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, Weak};
 use weft_wire::Body;
 
@@ -18,28 +21,64 @@ static OPEN: Mutex<Vec<(u32, Weak<Shared>)>> = Mutex::new(Vec::new());
 #[unsafe(link_section = ".fini_array")]
 static AT_THE_END: extern "C" fn() = say;
 
+unsafe extern "C" {
+    /// Unlike `atexit`, it does not tie the handler to this library's own end.
+    fn on_exit(handler: extern "C" fn(c_int, *mut c_void), data: *mut c_void) -> c_int;
+}
+
 pub(super) fn arrange(session: &Arc<Shared>) {
     let mut open = lock(&OPEN);
     open.retain(|(_, other)| other.strong_count() > 0);
     open.push((std::process::id(), Arc::downgrade(session)));
 }
 
-/// It waits for no lock, since the thread that ends the process may hold any.
-extern "C" fn say() {
-    let Ok(open) = OPEN.try_lock() else { return };
+/// Nothing here waits for a lock, since the thread that ends the process may hold any.
+fn own_sessions() -> Vec<Arc<Shared>> {
+    let Ok(open) = OPEN.try_lock() else { return Vec::new() };
     let own = open.iter().filter(|(process, _)| *process == std::process::id());
-    for session in own.filter_map(|(_, session)| session.upgrade()) {
+    own.filter_map(|(_, session)| session.upgrade()).collect()
+}
+
+/// Tries until `attempt` succeeds, or patience runs out.
+fn patiently(mut attempt: impl FnMut() -> bool) {
+    (0..PATIENCE).take_while(|_| !attempt()).for_each(|_| std::thread::sleep(TICK / 4));
+}
+
+extern "C" fn say() {
+    let sessions = own_sessions();
+    for session in &sessions {
         let mut told = false;
-        for _ in 0..PATIENCE {
-            if let Ok(mut ledger) = session.ledger.try_lock() {
-                if !std::mem::replace(&mut told, true) {
-                    ledger.tell(Body::Leaving);
-                    session.dispatch(ledger, true);
-                } else if ledger.outbox.sent() == ledger.outbox.end() {
-                    break;
-                }
+        patiently(|| {
+            let Ok(mut ledger) = session.ledger.try_lock() else { return false };
+            if std::mem::replace(&mut told, true) {
+                return ledger.outbox.sent() == ledger.outbox.end();
             }
-            std::thread::sleep(TICK / 4);
-        }
+            ledger.tell(Body::Leaving);
+            session.dispatch(ledger, true);
+            false
+        });
+    }
+    if !sessions.is_empty() {
+        // SAFETY: the library is never unloaded, so the handler is there after all destructors.
+        unsafe { on_exit(hang_up, std::ptr::null_mut()) };
+    }
+}
+
+extern "C" fn hang_up(_: c_int, _: *mut c_void) {
+    for session in own_sessions() {
+        patiently(|| {
+            if session.ledger.try_lock().is_ok_and(|ledger| ledger.may_hang_up()) {
+                return true;
+            }
+            session.bell.ring();
+            // No other thread may see the connection end, or it would fail the tasks.
+            let Some(mut hold) = session.try_hold() else {
+                session.lately_lent.store(true, Relaxed);
+                return false;
+            };
+            hold.iter_mut().for_each(Connection::hang_up);
+            std::mem::forget(hold);
+            true
+        });
     }
 }

@@ -393,6 +393,11 @@ impl Ledger {
         self.tell(Body::Shutdown);
     }
 
+    /// `pocld` can deadlock, for all its clients, if one goes just as a reply to it is due.
+    pub(super) fn may_hang_up(&self) -> bool {
+        !self.is_stock() || self.is_idle()
+    }
+
     /// Sends a Weft server a request that passes those that are held.
     pub(super) fn tell(&mut self, body: Body) {
         if !self.is_stock() {

@@ -89,7 +89,7 @@ impl Session {
         let (lent, lately_lent) = Default::default();
         let shared =
             Arc::new(Shared { connection, ledger, bell: Bell::new()?, lent, lately_lent, log });
-        if version >= 2 {
+        if version >= 2 || dialect != Dialect::Weft {
             farewell::arrange(&shared);
         }
         let own = shared.clone();

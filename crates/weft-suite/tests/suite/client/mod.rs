@@ -82,7 +82,7 @@ impl Counter {
 /// Runs some of the device tests on the first device of `server`, and gives their output.
 fn api_suite(server: &str, filter: &str, skipped: &[&str]) -> String {
     let mut command = std::process::Command::new(env::current_exe().unwrap());
-    command.args([filter, "--test-threads=1"]).env_remove("WEFT_TEST_ROLE");
+    command.args([filter, "--test-threads=2"]).env_remove("WEFT_TEST_ROLE");
     command.args(skipped.iter().flat_map(|name| ["--skip", name]));
     let output =
         command.env("WEFT_TEST_SERVER", server).env("WEFT_TEST_DEVICE", "remote").output().unwrap();
