@@ -111,17 +111,16 @@ fn the_kernels_of_the_benchmark_compile_in_bundles() {
 }
 
 #[test]
-fn no_arithmetic_is_left_on_pairs_of_shorts() {
+fn shorts_are_kept_from_the_instructions_for_pairs() {
     let source = "kernel void k(global short2 *v, global ushort2 *u) {
         v[0] = v[1] + v[2], v[3] = min(v[1], v[4]), v[5] = max(max(v[1], v[6]), (short2)0);
-        u[0] = max(u[1], (ushort2)(3, 60000));
+        u[0] = max(u[1], (ushort2)(3, 60000)), u[2].x = min(u[3].x, (ushort)60000);
     }";
     let text = ptx(source, "", |_| ());
-    assert!(!text.contains("16x2"), "{text}");
-    for operation in ["add.s16", "min.s16", "max.s16", "max.u16"] {
-        assert!(text.contains(&format!("{operation} %left1, %left1, %right1;")), "{text}");
+    assert!(["16x2", "min.u16"].iter().all(|narrow| !text.contains(narrow)), "{text}");
+    for operation in ["add.s32", "min.s32", "max.relu.s32", "max.u32", "min.u32"] {
+        assert!(text.contains(&format!("{operation} %wide0, %wide0, %wide1;")), "{text}");
     }
-    assert!(text.contains("max.s16 %left1, %left1, 0;"), "{text}");
 }
 
 #[test]

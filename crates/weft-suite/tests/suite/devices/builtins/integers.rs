@@ -63,7 +63,7 @@ fn shorts_beside_halves_are_exact() {
     ];
     let kind = Type { bits: 16, ..INT };
     let cases = functions.map(|(text, f)| function(kind, &text.replace('@', shared), f));
-    for width in [2, 3, 4] {
+    for width in [1, 2, 3, 4, 8] {
         check_exact(&cl, width, &[kind; 3], &operands(&[kind; 3], 4800), &cases);
     }
 }
