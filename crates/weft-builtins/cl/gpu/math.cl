@@ -1,7 +1,7 @@
 // Single-precision functions on an NVIDIA GPU's special function unit. The compiler calls
 // `__weft_gpu_f` in place of `f`, and `__weft_gpu_relaxed_f` where results may be approximate.
 
-#include "math/scalar.h"
+#include "math/trig.h"
 
 #if WIDTH == 1
 
@@ -33,6 +33,25 @@ HELPER S careful_exp(S x) {
     return quick_exp2(rest) * AS(S, AS(U, shifted) << FRACTION);
 }
 
+// The card clamps any sum to between 0 and 1 at no cost, but NaN becomes 0.
+INSTRUCTION(saturated, "cvt.sat.f32.f32")
+
+// The bits of the usual `sin` and `cos`, in fewer instructions.
+HELPER S sine(Angle angle, U sign) {
+    S size = saturated(ODD_SERIES(SIN, FABS(angle.rest)));
+    return flip_sign(size, angle.odd ^ sign ^ AS(U, angle.rest));
+}
+
+#define WAVE(name, phase, sign) \
+    OUT_OF_LINE S rare_##name(S x) { return name(x); } \
+    HELPER S careful_##name(S x) { \
+        S result = sine(reduce(FABS(x), 1, phase), sign); \
+        if (UNLIKELY(!(FABS(x) <= REDUCIBLE))) result = rare_##name(x); \
+        return result; \
+    }
+WAVE(sin, 0, AS(U, x))
+WAVE(cos, 0.5, 0)
+
 HELPER S quick_exp(S x) { return careful_exp2(x * LOG2_E); }
 HELPER S quick_exp10(S x) { return careful_exp2(x * (S)(M_LN10 / M_LN2)); }
 HELPER S quick_log(S x) { return quick_log2(x) * LN2; }
@@ -57,6 +76,7 @@ HELPER S quick_powr(S x, S y) { return quick_exp2(y * quick_log2(x)); }
 #define BINARY(name, f) BUILTIN T __weft_gpu_##name(T x, T y) { EACH(f(x, y), f(x[i], y[i])) }
 
 UNARY(exp, careful_exp) UNARY(exp2, careful_exp2) UNARY(rsqrt, careful_rsqrt)
+UNARY(sin, careful_sin) UNARY(cos, careful_cos)
 UNARY(half_exp, careful_exp) UNARY(half_exp2, careful_exp2) UNARY(half_rsqrt, careful_rsqrt)
 
 UNARY(native_exp, quick_exp) UNARY(native_exp2, quick_exp2) UNARY(native_exp10, quick_exp10)

@@ -2,9 +2,6 @@
 
 #include "math/trig.h"
 
-// Up to here, three parts of pi reduce every argument well enough.
-#define REDUCIBLE BY_PRECISION(0x1p17, 0x1p40)
-
 // Larger floats are passed on to the double functions, and larger doubles to libclc's.
 #if BITS == 32
 #define FOR_HUGE(name) \

@@ -4,6 +4,9 @@
 
 #include "math/scalar.h"
 
+// Up to here, three parts of pi reduce every argument well enough.
+#define REDUCIBLE BY_PRECISION(0x1p17, 0x1p40)
+
 // angle = a whole number of steps + rest. The top bit of `odd` is set if that number is odd.
 typedef struct {
     S rest;
