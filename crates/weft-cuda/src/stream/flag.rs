@@ -8,6 +8,7 @@ use crate::memory::pointer;
 use crate::transfer::{Block, Staging};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
 
 pub(super) struct Flag {
     block: Block,
@@ -16,7 +17,13 @@ pub(super) struct Flag {
     looks: AtomicU32,
 }
 
-/// A kernel that faults never raises the flag, so the driver is still asked after this many looks.
+/// The value to look for, and since when.
+#[derive(Clone, Copy)]
+pub(super) struct Raising(u32, Instant);
+
+/// A kernel that faults never raises the flag. So once it is this late, the driver is asked after
+/// this many looks.
+const LATE: Duration = Duration::from_micros(200);
 const LOOKS_PER_QUESTION: u32 = 64;
 
 impl Flag {
@@ -32,16 +39,17 @@ impl Flag {
         unsafe { AtomicU32::from_ptr(pointer(self.block.address).cast()) }
     }
 
-    /// Has the card raise the flag at the present end of `stream`, and gives the value to look for.
-    pub(super) fn raise(&self, stream: &Stream) -> Option<u32> {
+    /// Has the card raise the flag at the present end of `stream`.
+    pub(super) fn raise(&self, stream: &Stream) -> Option<Raising> {
         let value = self.raised.fetch_add(1, Ordering::Relaxed).wrapping_add(1);
-        stream.signal(self.block.address, value).ok().map(|()| value)
+        stream.signal(self.block.address, value).ok().map(|()| Raising(value, Instant::now()))
     }
 
     /// Whether it shows `value`, or nothing if the driver is to be asked.
-    pub(super) fn shows(&self, value: u32) -> Option<bool> {
+    pub(super) fn shows(&self, Raising(value, since): Raising) -> Option<bool> {
         let shown = self.word().load(Ordering::Acquire) == value;
         let looks = self.looks.fetch_add(1, Ordering::Relaxed);
-        (shown || !looks.is_multiple_of(LOOKS_PER_QUESTION)).then_some(shown)
+        (shown || !looks.is_multiple_of(LOOKS_PER_QUESTION) || since.elapsed() < LATE)
+            .then_some(shown)
     }
 }

@@ -1,6 +1,8 @@
 //! Tasks that the card has, and their retirement.
 
 use super::Lane;
+use super::end::End;
+use super::flag::Raising;
 use crate::calls::Channel;
 use crate::gpu::Result;
 use crate::launch::{Loaded, Trial};
@@ -19,7 +21,7 @@ pub(super) struct Flight {
     pub(super) serial: u64,
     /// How issuing it went.
     pub(super) outcome: Result,
-    pub(super) end: Option<Arc<Mark>>,
+    pub(super) end: Arc<End>,
     pub(super) remains: Remains,
 }
 
@@ -29,8 +31,8 @@ pub(super) struct Remains {
     pub(super) code: Vec<Arc<Loaded>>,
     pub(super) fresh_bytes: usize,
     pub(super) start: Option<Mark>,
-    /// What the stream's flag will show when the task has ended, if it was raised.
-    pub(super) flag: Option<u32>,
+    /// Present if the stream's flag will tell of the task's end.
+    pub(super) flag: Option<Raising>,
     /// Present if its times are wanted.
     pub(super) origin: Option<Arc<Origin>>,
     pub(super) trial: Option<Trial>,
@@ -98,7 +100,7 @@ impl Lane {
         let (far, flag) =
             (state.flying.len() * 3 / 4, state.flying.front().and_then(|f| f.remains.flag));
         drop(state);
-        if let Some(shown) = flag.and_then(|value| self.flag.shows(value)) {
+        if let Some(shown) = flag.and_then(|raising| self.flag.shows(raising)) {
             return (shown.into(), Ok(()));
         }
         for index in [far, 0].into_iter().take(if far == 0 { 1 } else { 2 }) {
@@ -106,7 +108,7 @@ impl Lane {
             else {
                 break;
             };
-            match end.map_or(Ok(index == 0), |end| end.event.is_reached()) {
+            match end.is_reached() {
                 Ok(false) => {}
                 reached => return (index + 1, reached.map(drop)),
             }
@@ -129,6 +131,10 @@ impl Lane {
             self.traffic.retire();
             return None;
         };
+        // A task that is being issued may share the end.
+        if state.flying.is_empty() && !state.issuing {
+            flight.end.pass();
+        }
         state.fresh_bytes -= flight.remains.fresh_bytes;
         state.ending = true;
         Some(flight)
@@ -140,19 +146,16 @@ impl Lane {
             true => Err(DeviceError::WaitFailed.into()),
             false => outcome.and(passed.map_err(Into::into)),
         };
-        let outcome = outcome.and_then(|()| complete(&task, remains, end.as_deref(), last_end));
+        let outcome = outcome.and_then(|()| complete(&task, remains, &end, last_end));
         task.finish(outcome.map_err(|trouble| self.traffic.explain(trouble)));
     }
 }
 
 /// Does the host's part of a task that the card has finished.
-fn complete(
-    task: &Task,
-    remains: Remains,
-    end: Option<&Mark>,
-    last_end: &mut Option<Instant>,
-) -> Result {
-    if let (Some(start), Some(end)) = (&remains.start, end) {
+fn complete(task: &Task, remains: Remains, end: &End, last_end: &mut Option<Instant>) -> Result {
+    if let Some(start) = &remains.start
+        && let Some(end) = end.fix(true)?
+    {
         let spent = end.event.since(start.event)?;
         remains.trial.into_iter().for_each(|trial| trial.report(spent));
         if let Some(origin) = &remains.origin {

@@ -1,6 +1,7 @@
 //! Giving a task to the card.
 
 use super::Lane;
+use super::end::End;
 use super::flight::{Flight, Remains};
 use super::traffic::Standing;
 use crate::calls::Channel;
@@ -34,25 +35,33 @@ impl Lane {
     /// Issues a task, and lets the next be issued. Returns how many are then flying.
     pub(super) fn issue(self: &Arc<Self>, mut task: Task) -> usize {
         let mut remains = Remains::default();
+        let is_launch = matches!(task.command, Command::Launch(_));
+        let last = self.last_end();
+        if !(is_launch && last.as_ref().is_some_and(|end| end.has_room())) {
+            self.fix_last_end();
+        }
         let added = catch_unwind(AssertUnwindSafe(|| self.add(&mut task, &mut remains)));
         let added = added.unwrap_or_else(|_| Err(failed("an internal error stopped the command")));
         let is_alone = remains.start.is_none() && lock(&self.state).flying.is_empty();
         remains.flag = is_alone.then(|| self.flag.raise(&self.stream)).flatten();
         // Even a task that failed may have left work in the stream.
-        let end = self.traffic.gpu.marks.set(&self.stream, remains.start.is_some());
-        let end = end.map(Arc::new);
-        let outcome = added.and(end.as_ref().map(drop).map_err(|&error| error.into()));
-        let standing = match (&outcome, &end) {
-            (Ok(()), Ok(end)) => {
-                Standing::Flying { lane: Arc::as_ptr(self).addr(), end: end.clone() }
-            }
-            _ => Standing::Failed,
+        let shared = is_launch && task.completion.is_anonymous() && remains.channel.is_none();
+        let end = last.filter(|end| end.join(shared)).unwrap_or_else(|| {
+            // Its end may have been closed while the work was added.
+            self.fix_last_end();
+            End::open(&self.traffic.gpu, &self.stream, shared)
+        });
+        let timed = remains.start.is_some().then(|| end.fix(true)).transpose();
+        let outcome = added.and(timed.map(drop).map_err(Into::into));
+        let standing = match outcome {
+            Ok(()) => Standing::Flying { lane: Arc::as_ptr(self).addr(), end: end.clone() },
+            Err(_) => Standing::Failed,
         };
         let serial = self.traffic.note(task.completion.key(), standing);
 
         let mut state = lock(&self.state);
         state.fresh_bytes += remains.fresh_bytes;
-        state.flying.push_back(Flight { task, serial, outcome, end: end.ok(), remains });
+        state.flying.push_back(Flight { task, serial, outcome, end, remains });
         state.issuing = false;
         if !state.queued.is_empty() {
             self.more.notify_one();
@@ -65,6 +74,12 @@ impl Lane {
         }
         self.traffic.gpu.monitor.ring();
         flying
+    }
+
+    /// Keeps the flying tasks from ending later for what is added next. An error shows when they
+    /// are retired.
+    fn fix_last_end(&self) {
+        self.last_end().inspect(|end| drop(end.fix(false)));
     }
 
     fn add(self: &Arc<Self>, task: &mut Task, remains: &mut Remains) -> Result {
@@ -83,6 +98,9 @@ impl Lane {
         let start = |remains: &mut Remains| -> Result {
             remains.origin = task.completion.is_timed().then(|| gpu.marks.origin()).transpose()?;
             let timed = remains.origin.is_some() || remains.trial.is_some();
+            if timed || remains.channel.is_some() {
+                self.fix_last_end();
+            }
             remains.start = timed.then(|| gpu.marks.set(&self.stream, true)).transpose()?;
             Ok(())
         };
@@ -119,7 +137,8 @@ impl Lane {
         match patience::until(|| self.traffic.standing(wait)) {
             Standing::Failed => Err(DeviceError::WaitFailed.into()),
             Standing::Flying { lane, end } if lane != Arc::as_ptr(self).addr() => {
-                Ok(self.stream.wait_for(end.event)?)
+                self.fix_last_end();
+                Ok(end.fix(false)?.map_or(Ok(()), |mark| self.stream.wait_for(mark.event))?)
             }
             _ => Ok(()),
         }

@@ -4,6 +4,7 @@
 //! wait for the task anyway. The rest is left to a thread of the stream's. Tasks are retired by
 //! whoever waits for them, or else by the monitor.
 
+mod end;
 mod flag;
 mod flight;
 mod issue;
@@ -13,6 +14,7 @@ mod traffic;
 pub(crate) use traffic::Traffic;
 
 use crate::{driver, lock, patience};
+use end::End;
 use flight::Flight;
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
@@ -61,6 +63,8 @@ impl Stream for CudaStream {
     }
 
     fn wait(&self, task: &Ticket) {
+        // Launches that other threads add from now on must not put the task's end off.
+        self.0.last_end().inspect(|end| end.close());
         patience::until(|| {
             self.0.retire();
             task.succeeded()
@@ -95,6 +99,11 @@ impl Lane {
             drop(state);
             self.start_thread();
         }
+    }
+
+    /// The end of the last task that is flying, which alone may still be open.
+    fn last_end(&self) -> Option<Arc<End>> {
+        lock(&self.state).flying.back().map(|flight| flight.end.clone())
     }
 
     fn start_thread(self: &Arc<Self>) {

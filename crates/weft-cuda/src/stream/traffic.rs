@@ -1,9 +1,9 @@
 //! What a card's streams know of each other.
 
+use super::end::End;
 use super::flag::Flag;
 use super::{CudaStream, Lane, monitor};
 use crate::gpu::{Gpu, Result, Trouble};
-use crate::marks::Mark;
 use crate::recording::Recorded;
 use crate::transfer::Staging;
 use crate::{driver, launch, lock, patience};
@@ -36,7 +36,7 @@ struct Table {
 /// How far a task has come, as one that waits for it must know.
 #[derive(Clone)]
 pub(super) enum Standing {
-    Flying { lane: usize, end: Arc<Mark> },
+    Flying { lane: usize, end: Arc<End> },
     Done,
     Failed,
 }
