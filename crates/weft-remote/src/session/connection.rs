@@ -8,7 +8,6 @@ use crate::connect::Opened;
 use crate::lock;
 use crate::route::Route;
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::Shutdown;
 use std::os::fd::AsFd;
 use std::os::linux::net::TcpStreamExt;
 use std::sync::Mutex;
@@ -127,27 +126,14 @@ impl Connection {
         Ok(true)
     }
 
-    /// Leaves a stock server that still owes replies. It takes them unread, and closes when they
-    /// pause. Then it waits for the server to close too, so that none of its writes fails.
-    pub(super) fn hang_up(&mut self) {
-        self.discard(4 * TICK);
-        self.links.iter().for_each(|(link, _)| _ = link.socket().shutdown(Shutdown::Write));
-        self.discard(LONGEST_PAUSE);
-    }
-
-    /// Drops what comes, until the server closes or is silent for `silence`, or time is up.
-    fn discard(&self, silence: Duration) {
-        let sockets = [0, self.links.len() - 1].map(|index| self.links[index].0.socket());
-        let (start, mut open) = (Instant::now(), [true; 2]);
-        while open.contains(&true) && start.elapsed() < LONGEST_PAUSE {
-            let files = [0, 1].map(|index| (sockets[index].as_fd(), [open[index], false]));
-            if poll(files, Some(silence)) == [false; 2] {
-                return;
-            }
-            for (mut socket, open) in sockets.into_iter().zip(&mut open) {
-                let read = socket.read(&mut [0; 1 << 14]);
-                *open = read.map_or_else(|error| error.kind() == ErrorKind::WouldBlock, |n| n > 0);
-            }
+    /// Tells a stock server that still owes replies to stop answering. Nothing says when it has, so
+    /// it is given a while, in which its replies are dropped.
+    pub(super) fn hang_up(&mut self, ledger: &Mutex<Ledger>) {
+        lock(ledger).silence();
+        let start = Instant::now();
+        while start.elapsed() < LONGEST_PAUSE && self.send(ledger).is_ok() {
+            self.links.iter_mut().for_each(|(link, _)| _ = link.read(&mut [0; 1 << 16]));
+            thread::sleep(TICK / 4);
         }
     }
 
@@ -161,7 +147,7 @@ impl Connection {
             return Err(cut);
         }
         self.log.warn(format_args!("reconnecting to {}: {cut}", self.route.name));
-        let _ = self.links[0].0.socket().shutdown(Shutdown::Both);
+        let _ = self.links[0].0.socket().shutdown(std::net::Shutdown::Both);
         let patience = self.route.patience.min(Duration::from_millis(self.welcome.linger_ms));
         let (received, start) = (self.links[0].1.received(), Instant::now());
         let (link, position) = loop {

@@ -4,7 +4,7 @@
 //! Those sessions stay in use, so it does not matter what else runs before the process ends. A
 //! stock server has no such message, and is left with care once nothing else can run.
 
-use super::{Connection, Shared, TICK};
+use super::{Shared, TICK};
 use crate::lock;
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::Ordering::Relaxed;
@@ -66,17 +66,20 @@ extern "C" fn say() {
 
 extern "C" fn hang_up(_: c_int, _: *mut c_void) {
     for session in own_sessions() {
+        let is_owed = || session.ledger.try_lock().ok().map(|ledger| !ledger.may_hang_up());
+        patiently(|| is_owed() == Some(false));
         patiently(|| {
-            if session.ledger.try_lock().is_ok_and(|ledger| ledger.may_hang_up()) {
-                return true;
+            match is_owed() {
+                Some(true) => {}
+                known => return known.is_some(),
             }
             session.bell.ring();
-            // No other thread may see the connection end, or it would fail the tasks.
+            // No other thread may read on, as replies are cut short.
             let Some(mut hold) = session.try_hold() else {
                 session.lately_lent.store(true, Relaxed);
                 return false;
             };
-            hold.iter_mut().for_each(Connection::hang_up);
+            hold.iter_mut().for_each(|connection| connection.hang_up(&session.ledger));
             std::mem::forget(hold);
             true
         });

@@ -393,6 +393,12 @@ impl Ledger {
         self.tell(Body::Shutdown);
     }
 
+    /// Has a stock server answer nothing more.
+    pub(super) fn silence(&mut self) {
+        // It fails only once the session has ended.
+        let _ = self.send(&Request { body: Body::Shutdown, ..Request::default() });
+    }
+
     /// `pocld` can deadlock, for all its clients, if one goes just as a reply to it is due.
     pub(super) fn may_hang_up(&self) -> bool {
         !self.is_stock() || self.is_idle()
