@@ -11,7 +11,7 @@ use std::thread;
 use weft_cl::Result;
 use weft_cl::sys::CL_DEVICE_MAX_COMPUTE_UNITS;
 
-/// The kernels that do at least ten operations for each byte.
+/// The kernels whose arithmetic takes far longer than their bytes.
 pub(super) const KERNELS: [&str; 8] = [
     "mandelbrot",
     "collatz",
