@@ -124,6 +124,22 @@ fn shorts_are_kept_from_the_instructions_for_pairs() {
 }
 
 #[test]
+fn inline_ptx_that_is_not_one_plain_statement_stays_as_written() {
+    let source = r#"kernel void k(global uint *v, global ushort *s, ulong policy) {
+        uint x = v[1];
+        ushort y = s[1];
+        __asm__ volatile("st.global.L2::cache_hint.b32 [%0], %1, %2;" :: "l"(v), "r"(x), "l"(policy));
+        __asm__ volatile("st.global.u8 [%0], %1; st.global.u8 [%0+1], %1;" :: "l"(s), "r"(x));
+        __asm__("{ .reg .pred q; setp.eq.u32 q, %1, 0;\n\t@q add.s16x2 \t%0, %1, %1;\n}" : "+r"(x) : "r"(v[2]));
+        __asm__("max.s16 \t%0, %0, 3; add.s16 %0, %0, 1;" : "+h"(y));
+        v[3] = x, s[3] = y;
+    }"#;
+    let text = ptx(source, "", |_| ());
+    assert!(text.contains("@q add.s16x2"), "{text}");
+    assert!(!text.contains("%wide") && !text.contains("%low"), "{text}");
+}
+
+#[test]
 fn each_architecture_gets_its_own_target() {
     for (architecture, target) in [(70, 70), (75, 75), (89, 89), (100, 100), (121, 120)] {
         let text = ptx(SCALE, "", |variant| variant.architecture = architecture);

@@ -10,6 +10,10 @@ use std::fmt::Write;
 pub fn through_integers(line: &str) -> Option<String> {
     let (target, values) =
         line.strip_prefix("\tst.")?.trim_end().strip_suffix(';')?.split_once("], ")?;
+    // Inline PTX may have a cache policy after the values.
+    if values.contains(',') && !values.ends_with('}') {
+        return None;
+    }
     let stored: u32 =
         target.split_whitespace().next()?.rsplit('.').next()?.get(1..)?.parse().ok()?;
     let (mut moves, mut sources) = (String::new(), Vec::new());
