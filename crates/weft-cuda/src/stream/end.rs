@@ -57,7 +57,11 @@ impl End {
         if let Place::Fixed(mark) = &*place {
             return mark.clone();
         }
-        let mark = self.gpu.marks.set(&self.stream, timed).map(|mark| Some(Arc::new(mark)));
+        let mark = match self.gpu.marks.set(&self.stream, timed) {
+            // The work still runs, so its end must be waited for some other way.
+            Err(error) if !error.is_fault() => self.stream.synchronise().map(|()| None),
+            mark => mark.map(|mark| Some(Arc::new(mark))),
+        };
         *place = Place::Fixed(mark.clone());
         mark
     }

@@ -131,12 +131,14 @@ impl Lane {
             self.traffic.retire();
             return None;
         };
-        // A task that is being issued may share the end.
-        if state.flying.is_empty() && !state.issuing {
-            flight.end.pass();
-        }
         state.fresh_bytes -= flight.remains.fresh_bytes;
         state.ending = true;
+        // A task that is being issued may share the end. Any later one will not find it.
+        let was_last = state.flying.is_empty() && !state.issuing;
+        drop(state);
+        if was_last {
+            flight.end.pass();
+        }
         Some(flight)
     }
 
