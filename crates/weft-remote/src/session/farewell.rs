@@ -66,22 +66,25 @@ extern "C" fn say() {
 
 extern "C" fn hang_up(_: c_int, _: *mut c_void) {
     for session in own_sessions() {
-        let is_owed = || session.ledger.try_lock().ok().map(|ledger| !ledger.may_hang_up());
-        patiently(|| is_owed() == Some(false));
+        let mut is_stock = false;
         patiently(|| {
-            match is_owed() {
-                Some(true) => {}
-                known => return known.is_some(),
-            }
-            session.bell.ring();
-            // No other thread may read on, as replies are cut short.
-            let Some(mut hold) = session.try_hold() else {
-                session.lately_lent.store(true, Relaxed);
-                return false;
-            };
-            hold.iter_mut().for_each(|connection| connection.hang_up(&session.ledger));
-            std::mem::forget(hold);
-            true
+            let Ok(ledger) = session.ledger.try_lock() else { return false };
+            is_stock = ledger.is_stock();
+            ledger.may_hang_up()
         });
+        if is_stock {
+            session.claimed.store(true, Relaxed);
+            patiently(|| {
+                session.bell.ring();
+                let Ok(mut hold) = session.connection.try_lock() else { return false };
+                let Ok(may) = session.ledger.try_lock().map(|it| it.may_hang_up()) else {
+                    return false;
+                };
+                hold.iter_mut().filter(|_| !may).for_each(|it| it.hang_up(&session.ledger));
+                // No other thread may send again, or read on from a reply that was cut short.
+                std::mem::forget(hold);
+                true
+            });
+        }
     }
 }

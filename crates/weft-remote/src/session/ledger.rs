@@ -117,7 +117,7 @@ impl Ledger {
         }
     }
 
-    fn is_stock(&self) -> bool {
+    pub(super) fn is_stock(&self) -> bool {
         self.dialect != Dialect::Weft
     }
 
@@ -395,8 +395,9 @@ impl Ledger {
 
     /// Has a stock server answer nothing more.
     pub(super) fn silence(&mut self) {
+        let request = Request { session: self.session, body: Body::Shutdown, ..Request::default() };
         // It fails only once the session has ended.
-        let _ = self.send(&Request { body: Body::Shutdown, ..Request::default() });
+        let _ = self.send(&request);
     }
 
     /// `pocld` can deadlock, for all its clients, if one goes just as a reply to it is due.
@@ -419,5 +420,22 @@ impl Ledger {
         for id in self.awaited.keys().copied().collect::<Vec<_>>() {
             self.conclude(id, Err(error.clone()), [0; 4]);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use weft_wire::Decoder;
+
+    #[test]
+    fn a_stock_server_is_silenced_in_the_name_of_the_session() {
+        let session = Session { number: 7, key: [3; 16] };
+        let mut ledger = Ledger::new(Dialect::Pocl71, session, String::new());
+        ledger.silence();
+        let (piece, start) = ledger.next_piece().unwrap();
+        let mut bytes = &(*piece).as_ref()[start..];
+        let request = Decoder::<Request>::new(Dialect::Pocl71).feed(&mut bytes).unwrap().unwrap();
+        assert_eq!((request.session, request.body), (session, Body::Shutdown));
     }
 }

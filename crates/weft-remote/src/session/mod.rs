@@ -72,6 +72,8 @@ struct Shared {
     /// Whether an application's thread has taken on the connection, and whether one has lately.
     lent: AtomicBool,
     lately_lent: AtomicBool,
+    /// Whether the process is ending, and its last handler has claimed the connection.
+    claimed: AtomicBool,
     log: Log,
 }
 
@@ -86,9 +88,8 @@ impl Session {
         let version = opened.version();
         let ledger = Mutex::new(Ledger::new(dialect, opened.welcome.session, route.name.clone()));
         let connection = Mutex::new(Some(Connection::new(opened, route, log)?));
-        let (lent, lately_lent) = Default::default();
-        let shared =
-            Arc::new(Shared { connection, ledger, bell: Bell::new()?, lent, lately_lent, log });
+        let ((lent, lately_lent, claimed), bell) = (Default::default(), Bell::new()?);
+        let shared = Arc::new(Shared { connection, ledger, bell, lent, lately_lent, claimed, log });
         if version >= 2 || dialect != Dialect::Weft {
             farewell::arrange(&shared);
         }
@@ -259,6 +260,9 @@ impl Shared {
     }
 
     fn try_hold(&self) -> Option<Hold<'_>> {
+        if self.claimed.load(Relaxed) {
+            return None;
+        }
         match self.connection.try_lock() {
             Ok(hold) => Some(hold),
             Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
@@ -269,6 +273,9 @@ impl Shared {
     /// Takes the connection from the thread that has it.
     fn seize(&self) -> Hold<'_> {
         self.try_hold().unwrap_or_else(|| {
+            while self.claimed.load(Relaxed) {
+                thread::park();
+            }
             self.bell.ring();
             lock(&self.connection)
         })
