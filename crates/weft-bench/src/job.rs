@@ -40,7 +40,7 @@ impl Job {
     pub fn new(device: &Device, context: &Context, program: Program, large: bool) -> Result<Self> {
         Ok(Self {
             large,
-            device: device.clone(),
+            device: *device,
             context: context.clone(),
             queue: context.queue(0)?,
             program,

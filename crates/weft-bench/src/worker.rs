@@ -114,7 +114,7 @@ impl Worker {
         }
         let missing = || format!("{} offers no device", library.display());
         let (platform, device) = devices.get(index).ok_or_else(missing)?;
-        self.opened = Some((device.clone(), Context::new(device)?));
+        self.opened = Some((*device, Context::new(device)?));
         let identity = Identity {
             platform: platform.info(CL_PLATFORM_NAME)?,
             device: device.info(CL_DEVICE_NAME)?,
