@@ -162,6 +162,14 @@ fn every_benchmark_gives_the_right_result() {
 }
 
 #[test]
+fn scaling_is_timed_on_all_threads_and_on_one() {
+    let arguments = ["bench", "--scaling", "mandelbrot", "bare", "--json", "--turns", "1"];
+    let report = succeeds(&mut weft(&arguments));
+    assert_eq!(report.matches(r#""status": "timed""#).count(), 4, "{report}");
+    assert!(report.contains("on all its threads") && report.contains("on one thread"), "{report}");
+}
+
+#[test]
 fn a_benchmark_that_fails_is_not_timed() {
     let mut bench = weft(&["bench", "triad", "--compiler", "/bin/false", "--cache-size", "0"]);
     let output = bench.output().unwrap();
