@@ -9,7 +9,6 @@ use std::sync::Arc;
 use weft_device::{Command, Recording, Sharing};
 use weft_device::{Device, DeviceError, DeviceInfo, Kernel, Storage, Stream, Task, Ticket, Unit};
 use weft_kernel::protocol::Built;
-use weft_wire::Body;
 
 pub(crate) struct RemoteDevice {
     pub(crate) server: Arc<Server>,
@@ -29,7 +28,7 @@ impl Device for RemoteDevice {
 
     fn stream(&self) -> Result<Box<dyn Stream>, DeviceError> {
         let session = self.server.session()?;
-        Ok(Box::new(Queue(Object::create(session, self.target, Body::CreateQueue, None))))
+        Ok(Box::new(Queue(Object::queue(session, self.target))))
     }
 
     fn allocate(&self, size: usize) -> Result<Arc<dyn Storage>, DeviceError> {

@@ -18,6 +18,9 @@ const MAX_VIEWS: usize = 256;
 /// Where the failure to create an object is noted.
 pub(crate) type Fault = Arc<OnceLock<DeviceError>>;
 
+/// The queues that nothing uses, by device.
+pub(crate) type SpareQueues = HashMap<[u32; 2], Vec<(u32, Fault)>>;
+
 pub(crate) struct Object {
     pub(crate) id: u32,
     pub(crate) target: [u32; 2],
@@ -65,6 +68,17 @@ impl Object {
         Arc::new(Self { id, target, fault, free, lease, parent, session })
     }
 
+    /// A queue. A stock server's are used again and never freed, as `pocld` can crash if one is
+    /// made or freed just after it has answered a command.
+    pub(crate) fn queue(session: Arc<Session>, target: [u32; 2]) -> Arc<Self> {
+        let spare = lock(&session.spare_queues).get_mut(&target).and_then(Vec::pop);
+        let Some((id, fault)) = spare else {
+            return Self::create(session, target, Body::CreateQueue, None);
+        };
+        let (free, lease, parent) = (Body::FreeQueue, None, None);
+        Arc::new(Self { id, target, fault, free, lease, parent, session })
+    }
+
     /// Has an object made, and does not wait. If that fails, so does every command that uses it.
     pub(crate) fn create(
         session: Arc<Session>,
@@ -106,9 +120,14 @@ impl Object {
 
 impl Drop for Object {
     fn drop(&mut self) {
-        if self.fault.get().is_none() && self.free != Body::Invalid {
-            let free = std::mem::take(&mut self.free);
-            self.session.post(self.request(free), None);
+        match std::mem::take(&mut self.free) {
+            _ if self.fault.get().is_some() => {}
+            Body::Invalid => {}
+            Body::FreeQueue if self.session.is_stock() => {
+                let spares = &mut lock(&self.session.spare_queues);
+                spares.entry(self.target).or_default().push((self.id, self.fault.clone()));
+            }
+            free => self.session.post(self.request(free), None),
         }
     }
 }

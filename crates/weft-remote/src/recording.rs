@@ -29,7 +29,7 @@ pub(crate) fn record(device: &RemoteDevice, commands: &[Command]) -> Option<Arc<
     }
     // The ready-made queue of `pocld` has other properties than those that replay.
     let queue = match session.is_stock() {
-        true => Object::create(session, device.target, Body::CreateQueue, None),
+        true => Object::queue(session, device.target),
         false => Object::ready_made(session, device.target, DEFAULT_QUEUE),
     };
     let (mut recorded, mut objects) = (Vec::new(), vec![queue.clone()]);

@@ -17,7 +17,7 @@ mod transit;
 
 use crate::connect::Opened;
 use crate::lock;
-use crate::objects::{Buffer, Fault, Object};
+use crate::objects::{Buffer, Fault, Object, SpareQueues};
 use crate::peers::{Contact, Peers};
 use crate::pool::Pool;
 use crate::route::Route;
@@ -59,6 +59,7 @@ pub(crate) struct Session {
     pub(crate) peers: Peers,
     /// A stock server's pools, by platform.
     pub(crate) pools: HashMap<u32, Arc<Pool>>,
+    pub(crate) spare_queues: Mutex<SpareQueues>,
     /// The shared allocations, by address.
     pub(crate) allocations: Mutex<HashMap<usize, Weak<Buffer>>>,
 }
@@ -108,6 +109,7 @@ impl Session {
             contact,
             peers: Peers::default(),
             pools,
+            spare_queues: Mutex::default(),
             allocations: Mutex::default(),
         }))
     }
