@@ -1,8 +1,8 @@
 //! Where tasks end in their stream.
 //!
-//! Marking that takes the driver half as long as a launch does, so it is put off until the mark is
-//! needed or more work is about to follow. A launch that is awaited by its flag gets none, and
-//! launches whose events nobody has share one.
+//! Marking that is a call of the driver, so it is put off until the mark is needed or more work is
+//! about to follow. A launch that is awaited by its flag gets none, and launches whose events
+//! nobody has share one.
 
 use crate::driver::{self, Stream};
 use crate::gpu::Gpu;

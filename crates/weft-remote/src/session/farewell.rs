@@ -32,7 +32,7 @@ pub(super) fn arrange(session: &Arc<Shared>) {
     open.push((std::process::id(), Arc::downgrade(session)));
 }
 
-/// Nothing here waits for a lock, since the thread that ends the process may hold any.
+/// It waits for no lock, since the thread that ends the process may hold any.
 fn own_sessions() -> Vec<Arc<Shared>> {
     let Ok(open) = OPEN.try_lock() else { return Vec::new() };
     let own = open.iter().filter(|(process, _)| *process == std::process::id());
