@@ -49,7 +49,7 @@ impl Plan<'_> {
             return Ok(None);
         };
         let mut arrivals = Vec::new();
-        lock(&size.holders).update(0..BYTES, |range, run| {
+        size.update(0..BYTES, |range, run| {
             if !run.current.is_empty() && run.at(Site::Host).is_none() {
                 self.fetch(&size, range, run, Site::Host)?;
             }

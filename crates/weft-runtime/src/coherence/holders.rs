@@ -13,6 +13,16 @@ pub(crate) enum Site {
     Device(usize),
 }
 
+impl Site {
+    /// A number for each, from 1.
+    pub(super) fn number(self) -> usize {
+        match self {
+            Self::Host => 1,
+            Self::Device(index) => index + 2,
+        }
+    }
+}
+
 /// A copy that is current, or that will be when `arrival` completes.
 #[derive(Clone)]
 pub(super) struct Holder {
@@ -86,6 +96,14 @@ impl Holders {
         let mut run = Run::default();
         first.into_iter().for_each(|site| run.add(site, None));
         Self { runs: BTreeMap::from([(0, run)]), size }
+    }
+
+    /// The site that alone holds every byte, if nothing is on its way there.
+    pub(super) fn sole(&self) -> Option<Site> {
+        match &self.runs.values().next().filter(|_| self.runs.len() == 1)?.current[..] {
+            [Holder { site, arrival: None }] => Some(*site),
+            _ => None,
+        }
     }
 
     /// Calls `change` for the settled runs that make up `range`, which is not empty.

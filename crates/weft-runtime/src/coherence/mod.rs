@@ -26,6 +26,9 @@ use weft_khronos::CL_COMMAND_MIGRATE_MEM_OBJECTS;
 pub(crate) fn prepare(pending: &mut Pending, line: &Line) -> Outcome {
     let touches = std::mem::take(&mut pending.touches);
     bind(&mut pending.command, line.site())?;
+    if touches.iter().all(|touch| touch.replicas.rests_at(touch.site)) {
+        return Ok(());
+    }
     let given = pending.waits.len();
     let (event, waits) = (&pending.event, &mut pending.waits);
     let mut plan = Plan { line, event, waits, given, moves: Vec::new(), bound: None };
@@ -42,13 +45,13 @@ pub(crate) fn prepare(pending: &mut Pending, line: &Line) -> Outcome {
 }
 
 pub(crate) fn is_replicated(storage: &Arc<dyn Storage>) -> bool {
-    Replicas::of(storage).is_some()
+    Replicas::behind(storage).is_some()
 }
 
 /// Gives a command the copies at `site`.
 pub(crate) fn bind(command: &mut Command, site: Site) -> Outcome {
     let swap = |storage: &mut Arc<dyn Storage>| {
-        if let Some(replicas) = Replicas::of(storage) {
+        if let Some(replicas) = Replicas::behind(storage) {
             *storage = replicas.storage(site)?;
         }
         Ok(())
@@ -82,8 +85,7 @@ struct Plan<'a> {
 
 impl Plan<'_> {
     fn add(&mut self, touch: &Touch) -> Outcome {
-        let mut holders = lock(&touch.replicas.holders);
-        holders.update(touch.range.clone(), |range, run| self.provide(touch, range, run))
+        touch.replicas.update(touch.range.clone(), |range, run| self.provide(touch, range, run))
     }
 
     fn provide(&mut self, touch: &Touch, range: Range<usize>, run: &mut Run) -> Outcome {

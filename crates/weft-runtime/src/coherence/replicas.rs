@@ -1,13 +1,16 @@
 //! Storage that has a copy wherever it has been needed.
 
-use super::holders::{Holders, Site};
+use super::holders::{Holders, Run, Site};
 use crate::context::Devices;
 use crate::{BASE_ALIGNMENT, lock};
 use std::any::Any;
 use std::cell::UnsafeCell;
+use std::ops::Range;
 use std::ptr::NonNull;
-use std::sync::{Arc, Mutex, Weak};
-use weft_device::{Base, DeviceError, HostPtr, Sharing, Storage};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+use weft_device::{Base, DeviceError, HostPtr, Outcome, Sharing, Storage};
 
 /// The bytes of a memory object, in a context that has a device with memory of its own. Devices
 /// never see it: a command gets its device's copy just before it is submitted.
@@ -17,8 +20,12 @@ pub(crate) struct Replicas {
     /// The application's memory, if that is the host's copy.
     given: Option<HostPtr>,
     /// Each device's storage and then the host's own, made on first need.
-    copies: Mutex<Vec<Option<Arc<dyn Storage>>>>,
-    pub(super) holders: Mutex<Holders>,
+    copies: Box<[OnceLock<Arc<dyn Storage>>]>,
+    /// Held while one is made.
+    making: Mutex<()>,
+    holders: Mutex<Holders>,
+    /// The [`Site::number`] of [`Holders::sole`], or zero.
+    sole: AtomicUsize,
     /// The buffer that says how many of these bytes matter.
     pub(super) content_size: Mutex<Weak<Self>>,
 }
@@ -31,22 +38,48 @@ impl Replicas {
         given: Option<HostPtr>,
         filled: bool,
     ) -> Self {
-        let copies = Mutex::new(vec![None; devices.all.len() + 1]);
+        let copies = vec![OnceLock::new(); devices.all.len() + 1].into();
+        let (making, sole, content_size) = Default::default();
         let holders = Mutex::new(Holders::new(size, filled.then_some(Site::Host)));
-        Self { devices, size, given, copies, holders, content_size: Mutex::default() }
+        Self { devices, size, given, copies, making, holders, sole, content_size }
     }
 
     /// Has the host's copy made in memory that a card reaches directly, if there is such a card and
     /// no device keeps that copy. Programs map such a buffer to speed up their other transfers.
     pub(crate) fn pin(&self) {
         let card = self.devices.all.iter().find(|device| device.info().nvidia.is_some());
-        if let (Some(card), None) = (card, self.devices.home) {
-            lock(&self.copies)[self.devices.all.len()] = card.share(self.size, Sharing::Host).ok();
+        if let (Some(card), None) = (card, self.devices.home)
+            && let Ok(pinned) = card.share(self.size, Sharing::Host)
+        {
+            self.copies[self.devices.all.len()].get_or_init(|| pinned);
         }
     }
 
     pub(super) fn of(storage: &Arc<dyn Storage>) -> Option<Arc<Self>> {
-        (storage.clone() as Arc<dyn Any + Send + Sync>).downcast().ok()
+        Self::behind(storage)
+            .and_then(|_| (storage.clone() as Arc<dyn Any + Send + Sync>).downcast().ok())
+    }
+
+    pub(super) fn behind(storage: &Arc<dyn Storage>) -> Option<&Self> {
+        (&**storage as &dyn Any).downcast_ref()
+    }
+
+    /// Whether `site` alone has all the content, so that a command there needs no planning.
+    pub(super) fn rests_at(&self, site: Site) -> bool {
+        self.sole.load(Acquire) == site.number()
+    }
+
+    /// As [`Holders::update`].
+    pub(super) fn update(
+        &self,
+        range: Range<usize>,
+        change: impl FnMut(Range<usize>, &mut Run) -> Outcome,
+    ) -> Outcome {
+        let mut holders = lock(&self.holders);
+        self.sole.store(0, Release);
+        let outcome = holders.update(range, change);
+        self.sole.store(holders.sole().map_or(0, Site::number), Release);
+        outcome
     }
 
     /// The copy at `site`, whatever it holds.
@@ -55,9 +88,9 @@ impl Replicas {
             Site::Host => self.devices.home,
             Site::Device(index) => Some(index),
         };
-        let mut copies = lock(&self.copies);
-        let copy = &mut copies[device.unwrap_or(self.devices.all.len())];
-        if let Some(copy) = copy {
+        let copy = &self.copies[device.unwrap_or(self.devices.all.len())];
+        let _making = copy.get().is_none().then(|| lock(&self.making));
+        if let Some(copy) = copy.get() {
             return Ok(copy.clone());
         }
         let given = self.given.filter(|_| site == Site::Host);
@@ -74,7 +107,7 @@ impl Replicas {
             (None, Some(given)) => Arc::new(Given(given)),
             (None, None) => Arc::new(Pages::new(self.size)?),
         };
-        Ok(copy.insert(made).clone())
+        Ok(copy.get_or_init(|| made).clone())
     }
 
     /// The copy at `site`, as one end of a move.
