@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 use weft_build::Builder;
 use weft_config::Config;
 use weft_device::{
-    Base, Command, Completion, Device, DeviceError, Outcome, Place, Progress, Storage, Stream,
+    Base, Command, Completion, Device, DeviceError, Outcome, Place, Progress, Storage, Stream, Tag,
     Task, Ticket,
 };
 
 #[derive(Default)]
-struct Event(OnceLock<Outcome>);
+struct Event(OnceLock<Outcome>, OnceLock<Tag>);
 
 impl Progress for Event {
     fn start(&self) {}
@@ -22,6 +22,10 @@ impl Progress for Event {
 
     fn succeeded(&self) -> Option<bool> {
         self.0.get().map(Result::is_ok)
+    }
+
+    fn tag(&self) -> &OnceLock<Tag> {
+        &self.1
     }
 }
 
@@ -274,7 +278,7 @@ fn take_turns(
 fn many_threads_and_streams_lose_no_task() {
     for threads in [1, 2, 5] {
         let (device, count) = (&*device(threads), &Arc::new(AtomicUsize::new(0)));
-        let latest = &Mutex::new(Arc::new(Event(Ok(()).into())));
+        let latest = &Mutex::new(Arc::new(Event(Ok(()).into(), OnceLock::new())));
         std::thread::scope(|scope| {
             for seed in 0..4 {
                 scope.spawn(move || take_turns(device, seed, latest, count));

@@ -5,7 +5,7 @@ use crate::gpu::{Gpu, Result, failed};
 use crate::lock;
 use std::any::Any;
 use std::ptr::NonNull;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, OnceLock};
 use weft_device::{DeviceError, Sharing, Storage};
 
 pub(crate) struct Buffer {
@@ -16,20 +16,20 @@ pub(crate) struct Buffer {
 
 enum Home {
     /// The card's memory, taken on first use.
-    Card(Mutex<Option<Address>>),
+    Card(OnceLock<Address>),
     /// Memory that the host reaches too. It is gone only while the buffer is dropped.
     Mapped(Option<Mapped>),
 }
 
 impl Buffer {
     pub(crate) fn on_card(gpu: Arc<Gpu>, size: usize) -> Self {
-        Self { gpu, size, home: Home::Card(Mutex::default()) }
+        Self { gpu, size, home: Home::Card(OnceLock::new()) }
     }
 
     pub(crate) fn shared(gpu: Arc<Gpu>, size: usize, sharing: Sharing) -> Result<Self> {
         let mapped = match sharing {
             Sharing::Device => {
-                let home = Home::Card(Mutex::new(Some(gpu.pool.take(size)?)));
+                let home = Home::Card(gpu.pool.take(size)?.into());
                 return Ok(Self { gpu, size, home });
             }
             Sharing::Host => Mapped::pinned(gpu.context, size)?,
@@ -47,18 +47,21 @@ impl Buffer {
     /// Gives the buffer its memory, and returns the bytes that this took.
     pub(crate) fn realise(&self) -> Result<usize> {
         let Home::Card(address) = &self.home else { return Ok(0) };
-        let mut address = lock(address);
-        if address.is_some() {
+        if address.get().is_some() {
             return Ok(0);
         }
-        *address = Some(self.gpu.pool.take(self.size)?);
+        // Of two streams that race here, one gives its memory back.
+        if let Err(spare) = address.set(self.gpu.pool.take(self.size)?) {
+            self.gpu.pool.free(spare);
+            return Ok(0);
+        }
         Ok(self.size)
     }
 
     /// Where kernels and copies find the first byte, once the buffer has its memory.
     pub(crate) fn address(&self) -> Result<Address> {
         let address = match &self.home {
-            Home::Card(address) => *lock(address),
+            Home::Card(address) => address.get().copied(),
             Home::Mapped(mapped) => mapped.as_ref().map(|mapped| mapped.address),
         };
         address.ok_or(DeviceError::OutOfMemory.into())
@@ -86,9 +89,7 @@ pub(crate) fn pointer(address: Address) -> *mut u8 {
 impl Drop for Buffer {
     fn drop(&mut self) {
         match &mut self.home {
-            Home::Card(address) => {
-                lock(address).take().into_iter().for_each(|a| self.gpu.pool.free(a))
-            }
+            Home::Card(address) => address.take().into_iter().for_each(|a| self.gpu.pool.free(a)),
             Home::Mapped(mapped) => {
                 if let Some(mapped) = mapped.take() {
                     lock(&self.gpu.mapped).remove(&mapped.address);

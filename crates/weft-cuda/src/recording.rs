@@ -2,7 +2,7 @@
 
 use crate::driver::{Graph, Stream};
 use crate::gpu::{Gpu, Result, failed};
-use crate::launch::{self, Loaded};
+use crate::launch::{self, Covers};
 use crate::memory;
 use crate::transfer::Transfer;
 use std::any::Any;
@@ -14,7 +14,7 @@ pub(crate) struct Recorded {
     /// The names of its kernels.
     pub(crate) kernels: Vec<String>,
     /// What the graph names by address.
-    _used: Mutex<(Vec<Command>, Vec<Arc<Loaded>>)>,
+    _used: Mutex<(Vec<Command>, Vec<Covers>)>,
 }
 
 impl Recording for Recorded {}
@@ -28,7 +28,7 @@ pub(crate) fn record(gpu: &Arc<Gpu>, commands: &[Command]) -> Option<Recorded> {
         steps.push(match command {
             Command::Launch(launch) => {
                 let plan = launch::Plan::settled(launch).ok()??;
-                code.extend(plan.code());
+                code.push(plan.covers.clone());
                 Step::Launch(plan)
             }
             _ => Step::Transfer(Transfer::of(gpu, command).ok()?.filter(Transfer::is_direct)?),
@@ -36,7 +36,7 @@ pub(crate) fn record(gpu: &Arc<Gpu>, commands: &[Command]) -> Option<Recorded> {
     }
     let stream = Stream::new(gpu.context).ok()?;
     let add = |step: &Step| match step {
-        Step::Launch(plan) => plan.issue(&stream, 0),
+        Step::Launch(plan) => plan.issue(&stream, 0, |start| start()),
         Step::Transfer(transfer) => transfer.issue_directly(&stream),
     };
     let graph = stream.capture(|| steps.iter().try_for_each(add)).ok()?;

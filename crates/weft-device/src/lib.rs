@@ -22,7 +22,7 @@ pub use info::{DeviceInfo, DeviceKind, Foreign, ImageLimits, Nvidia, VectorWidth
 pub use outline::Outline;
 pub use replay::Recording;
 pub use shared::{Shares, Sharing};
-pub use task::{Completion, Outcome, Progress, Task, Ticket};
+pub use task::{Completion, Outcome, Progress, Tag, Task, Ticket};
 
 use std::any::Any;
 use std::fmt;

@@ -1,7 +1,8 @@
 //! Commands in flight, and how their progress gets back to the runtime.
 
 use crate::{Command, DeviceError};
-use std::sync::Arc;
+use std::any::Any;
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Instant;
 
 /// How a task ended.
@@ -30,6 +31,9 @@ impl Task {
     }
 }
 
+/// A device's own record of a task, which it finds again through a [`Ticket`].
+pub type Tag = Weak<dyn Any + Send + Sync>;
+
 /// The receiver of a task's progress: in the runtime, an event.
 pub trait Progress: Send + Sync {
     /// The command has begun.
@@ -53,6 +57,9 @@ pub trait Progress: Send + Sync {
 
     /// Whether the command succeeded, or nothing until it has ended. Takes no lock.
     fn succeeded(&self) -> Option<bool>;
+
+    /// Room for the device's tag, which is empty at first.
+    fn tag(&self) -> &OnceLock<Tag>;
 }
 
 /// The duty to end a task. Dropping it fails the task, so that no waiter is left asleep.
@@ -89,6 +96,13 @@ impl Completion {
         self.0.as_ref().is_some_and(|progress| progress.is_anonymous())
     }
 
+    /// Gives the task its [`Ticket::tag`], unless it has one.
+    pub fn set_tag(&self, tag: Tag) {
+        if let Some(progress) = &self.0 {
+            progress.tag().get_or_init(|| tag);
+        }
+    }
+
     /// The [`Ticket::key`] of this task.
     pub fn key(&self) -> usize {
         self.0.as_ref().map_or(0, |progress| Arc::as_ptr(progress).addr())
@@ -123,6 +137,11 @@ impl Ticket {
     /// Whether the task succeeded, or nothing until it has ended. Takes no lock.
     pub fn succeeded(&self) -> Option<bool> {
         self.0.succeeded()
+    }
+
+    /// What the device has attached to the task, if anything. Takes no lock.
+    pub fn tag(&self) -> Option<&Tag> {
+        self.0.tag().get()
     }
 
     /// A number that no other task has for as long as this one has a ticket or has not ended.

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64};
 use std::sync::{Arc, Condvar, Mutex, OnceLock};
 use std::time::{Duration, Instant};
-use weft_device::{DeviceError, Outcome, Progress, Ticket};
+use weft_device::{DeviceError, Outcome, Progress, Tag, Ticket};
 use weft_khronos::*;
 
 /// How often a waiter looks at an event before it sleeps: a few microseconds' worth.
@@ -38,6 +38,7 @@ pub struct Event {
     /// The commands that it runs as one with.
     pub(crate) ride: OnceLock<Ride>,
     pub(crate) label: OnceLock<Box<Label>>,
+    tag: OnceLock<Tag>,
 }
 
 enum Owner {
@@ -75,6 +76,7 @@ impl Event {
             noted,
             ride,
             label,
+            tag: OnceLock::new(),
         }
     }
 
@@ -370,6 +372,10 @@ impl Progress for Event {
     fn succeeded(&self) -> Option<bool> {
         let status = self.status();
         (status <= CL_COMPLETE).then_some(status == CL_COMPLETE)
+    }
+
+    fn tag(&self) -> &OnceLock<Tag> {
+        &self.tag
     }
 }
 

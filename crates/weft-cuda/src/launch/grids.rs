@@ -9,7 +9,7 @@ const MAX_BLOCKS: [u64; 3] = [i32::MAX as u64, 65_535, 65_535];
 
 /// Equal blocks over a box of a range.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Cover {
+pub(crate) struct Cover {
     range: NdRange,
     tile: Tile,
     /// The id of the first group, and the number of blocks, by the range's dimensions.
@@ -44,29 +44,37 @@ impl Cover {
     }
 
     pub(super) fn grids(&self) -> impl Iterator<Item = (Grid, Shape)> {
-        let (Self { range, tile, first, blocks }, limits) = (*self, self.limits());
-        let starts = move |d: usize| (0..blocks[d]).step_by(limits[d] as usize);
-        let corners = starts(2)
-            .flat_map(move |z| starts(1).flat_map(move |y| starts(0).map(move |x| [x, y, z])));
-        let enqueued = range.local.map(u64::from);
-        let first_id = move |d: usize, skipped: u64| {
-            range.offset[d] + first[d] * enqueued[d] + skipped * u64::from(tile.size[d])
+        let limits = self.limits();
+        let next = move |&corner: &[u64; 3]| {
+            let d = (0..3).find(|&d| self.blocks[d] - corner[d] > limits[d])?;
+            let mut next = corner;
+            next[..d].fill(0);
+            next[d] += limits[d];
+            Some(next)
         };
-        corners.map(move |corner| {
-            let grid = Grid {
-                first_id: [0, 1, 2].map(|d| first_id(d, corner[d])),
-                first_group: [0, 1, 2].map(|d| first[d] + corner[d]),
-                global: range.global,
-                offset: range.offset,
-                groups: range.groups(),
-                enqueued,
-                dims: range.dims.into(),
-                channel: 0,
-            };
-            let count = |d: usize| (blocks[d] - corner[d]).min(limits[d]) as u32;
-            let blocks = tile.order.map(|dimension| count(dimension.into()));
-            (grid, Shape { blocks, threads: tile.block(), shared_bytes: 0 })
-        })
+        std::iter::successors(Some([0; 3]), next).map(move |corner| self.grid(corner, limits))
+    }
+
+    /// The grid that starts this many blocks into the box.
+    fn grid(&self, corner: [u64; 3], limits: [u64; 3]) -> (Grid, Shape) {
+        let Self { range, tile, first, blocks } = self;
+        let enqueued = range.local.map(u64::from);
+        let first_id = |d: usize| {
+            range.offset[d] + first[d] * enqueued[d] + corner[d] * u64::from(tile.size[d])
+        };
+        let grid = Grid {
+            first_id: std::array::from_fn(first_id),
+            first_group: std::array::from_fn(|d| first[d] + corner[d]),
+            global: range.global,
+            offset: range.offset,
+            groups: range.groups(),
+            enqueued,
+            dims: range.dims.into(),
+            channel: 0,
+        };
+        let count = |d: usize| (blocks[d] - corner[d]).min(limits[d]) as u32;
+        let blocks = tile.order.map(|dimension| count(dimension.into()));
+        (grid, Shape { blocks, threads: tile.block(), shared_bytes: 0 })
     }
 }
 
@@ -91,6 +99,15 @@ mod tests {
         let turned = Cover::tiled(range, Tile { order: [1, 0, 2], ..Tile::plain(range.local) });
         assert!(turned.is_from_zero());
         assert_eq!(grids(turned), [([0; 3], [0; 3], [70_000, 2, 1])]);
+    }
+
+    #[test]
+    fn grids_step_through_every_dimension_that_is_too_long() {
+        let range =
+            NdRange { dims: 3, offset: [0; 3], global: [1, 65_536, 131_070], local: [1; 3] };
+        let corners =
+            grids(Cover::tiled(range, Tile::plain(range.local))).into_iter().map(|grid| grid.0);
+        assert!(corners.eq([[0; 3], [0, 65_535, 0], [0, 0, 65_535], [0, 65_535, 65_535]]));
     }
 
     #[test]

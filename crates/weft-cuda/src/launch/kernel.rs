@@ -32,6 +32,8 @@ pub(super) struct GpuKernel {
     pub(super) layout: ArgLayout,
     local_sizes: Mutex<Vec<[u32; 3]>>,
     contests: Mutex<FxHashMap<Topic, Arc<Contest>>>,
+    /// The latest choice that will not change, and the outline and alignment that it is for.
+    latest: Mutex<Option<(Outline, bool, Covers)>>,
 }
 
 /// A kernel's code, by variant.
@@ -57,29 +59,60 @@ struct Contest {
     tuner: Mutex<(Tuner, usize)>,
 }
 
+/// Whether a like launch will get the same code.
+enum Choice {
+    Final,
+    Open(Option<Trial>),
+}
+
 /// A launch whose time a contest wants.
 pub(crate) struct Trial(Arc<Contest>, Run);
 
-type Covers = Vec<(Cover, Arc<Loaded>)>;
+/// The blocks of a launch, each kind with its code.
+pub(crate) type Covers = Arc<[(Cover, Arc<Loaded>)]>;
 
 impl GpuKernel {
     pub(super) fn new(program: Arc<Program>, index: u32) -> Self {
         let layout = ArgLayout::of(&program.built.kernels[index as usize].params);
-        let (code, local_sizes, contests) = Default::default();
-        Self { shared: Arc::new(Variants { program, index, code }), layout, local_sizes, contests }
+        let (code, local_sizes, contests, latest) = Default::default();
+        Self {
+            shared: Arc::new(Variants { program, index, code }),
+            layout,
+            local_sizes,
+            contests,
+            latest,
+        }
     }
 
     pub(super) fn info(&self) -> &KernelInfo {
         self.shared.info()
     }
 
-    /// The blocks of a launch, each kind with its code.
     pub(super) fn choose(
         &self,
         outline: Outline,
         aligned: bool,
         may_try: bool,
     ) -> Result<(Covers, Option<Trial>)> {
+        if let Some((known, known_aligned, covers)) = &*lock(&self.latest)
+            && (known, *known_aligned) == (&outline, aligned)
+        {
+            return Ok((covers.clone(), None));
+        }
+        let (covers, choice) = self.choose_afresh(outline.clone(), aligned, may_try)?;
+        let Choice::Open(trial) = choice else {
+            *lock(&self.latest) = Some((outline, aligned, covers.clone()));
+            return Ok((covers, None));
+        };
+        Ok((covers, trial))
+    }
+
+    fn choose_afresh(
+        &self,
+        outline: Outline,
+        aligned: bool,
+        may_try: bool,
+    ) -> Result<(Covers, Choice)> {
         let Outline { range, disjoint, formats, samplers, .. } = outline;
         let (generator, group_use) = (&self.shared.program.generator, self.info().group_use);
         let mut variant = GpuVariant {
@@ -96,7 +129,7 @@ impl GpuKernel {
         if group_use != GroupUse::None && !(range.is_uniform() && self.specialises(range.local)) {
             let code = self.shared.get(&variant)?;
             let covers = range.parts().map(|part| (Cover::of_part(range, part), code.clone()));
-            return Ok((covers.collect(), None));
+            return Ok((covers.collect(), Choice::Final));
         }
         let keeps_shape = group_use != GroupUse::None
             || (tiles::is_deliberate(range.local) && self.specialises(range.local));
@@ -107,12 +140,12 @@ impl GpuKernel {
         variant.tile = Some(first);
         variant.from_zero = range.offset == [0; 3];
         let Some(contest) = self.contest(&variant, &range) else {
-            return Ok((vec![self.shared.cover(variant, range, first)?], None));
+            return Ok(([self.shared.cover(variant, range, first)?].into(), Choice::Final));
         };
-        let (tile, trial) = contest.next(may_try);
+        let (tile, choice) = contest.next(may_try);
         let chosen = self.shared.cover(variant.clone(), range, tile);
         let cover = chosen.or_else(|_| self.shared.cover(variant, range, first))?;
-        Ok((vec![cover], trial))
+        Ok(([cover].into(), choice))
     }
 
     fn specialises(&self, local: [u32; 3]) -> bool {
@@ -141,10 +174,19 @@ impl GpuKernel {
     }
 
     /// Why the driver would not launch the kernel.
-    pub(super) fn refusal(&self, error: driver::Error) -> Trouble {
-        match error.is_fault() || error == driver::Error::OUT_OF_MEMORY {
-            true => error.into(),
-            false => failed(format!("cannot launch kernel {}: {error}", self.info().name)),
+    pub(super) fn refusal(&self, trouble: Trouble) -> Trouble {
+        let KernelInfo { name, private_bytes, .. } = self.info();
+        match trouble {
+            Trouble::Driver(driver::Error::OUT_OF_MEMORY) if *private_bytes > 0 => failed(format!(
+                "cannot launch kernel {name}: the card must set aside its {private_bytes} bytes of \
+                 private memory for every thread that it can hold, and has too little free"
+            )),
+            Trouble::Driver(error)
+                if !error.is_fault() && error != driver::Error::OUT_OF_MEMORY =>
+            {
+                failed(format!("cannot launch kernel {name}: {error}"))
+            }
+            other => other,
         }
     }
 }
@@ -199,11 +241,14 @@ impl Contest {
         Self { tuner: Mutex::new((Tuner::new(tiles.len() - 1), 0)), variants, topic, tiles, range }
     }
 
-    fn next(self: &Arc<Self>, may_try: bool) -> (Tile, Option<Trial>) {
+    fn next(self: &Arc<Self>, may_try: bool) -> (Tile, Choice) {
         let (tuner, count) = &mut *lock(&self.tuner);
         if self.variants.program.generator.tuning == Tuning::Rotate {
             *count += 1;
-            return (self.tiles[*count % self.tiles.len()], None);
+            return (self.tiles[*count % self.tiles.len()], Choice::Open(None));
+        }
+        if tuner.is_settled() {
+            return (self.tiles[tuner.leader()], Choice::Final);
         }
         let (entrant, run) = if may_try { tuner.next() } else { (tuner.leader(), None) };
         if tuner.claim_compilation() {
@@ -211,7 +256,7 @@ impl Contest {
             // Without a thread the contest never ends, and the leader keeps running.
             let _ = start_optional_thread("weft-tuner".into(), move || contest.compile());
         }
-        (self.tiles[entrant], run.map(|run| Trial(self.clone(), run)))
+        (self.tiles[entrant], Choice::Open(run.map(|run| Trial(self.clone(), run))))
     }
 
     /// Compiles rivals for as long as the tuner can afford them and the kernel exists.

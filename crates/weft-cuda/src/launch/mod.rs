@@ -6,17 +6,15 @@ mod kernel;
 mod tiles;
 mod tuner;
 
-pub(crate) use code::{Generator, Loaded};
-pub(crate) use kernel::Trial;
+pub(crate) use code::Generator;
+pub(crate) use kernel::{Covers, Trial};
 
 use crate::calls;
 use crate::driver::Stream;
 use crate::gpu::{Result, failed};
 use crate::memory::Buffer;
-use grids::Cover;
 use kernel::GpuKernel;
 use std::any::Any;
-use std::sync::Arc;
 use weft_device::{ArgumentBlock, Command, Launch, Outline, Region};
 use weft_kernel::gpu::POINTER_ALIGN;
 use weft_kernel::signature::KernelInfo;
@@ -25,7 +23,8 @@ use weft_kernel::signature::KernelInfo;
 pub(crate) struct Plan<'a> {
     kernel: &'a GpuKernel,
     arguments: ArgumentBlock,
-    covers: Vec<(Cover, Arc<Loaded>)>,
+    /// Its code must stay loaded until the launch has ended.
+    pub(crate) covers: Covers,
     /// Present if the launch's time is wanted in order to choose code for later ones.
     pub(crate) trial: Option<Trial>,
 }
@@ -66,11 +65,6 @@ impl<'a> Plan<'a> {
         Ok(Self { kernel, arguments, covers, trial })
     }
 
-    /// The code, which must stay loaded until the launch has ended.
-    pub(crate) fn code(&self) -> impl Iterator<Item = Arc<Loaded>> {
-        self.covers.iter().map(|(_, code)| code.clone())
-    }
-
     /// What `open` gives, if the kernel needs a way to the host.
     pub(crate) fn channel<T>(
         &self,
@@ -80,18 +74,24 @@ impl<'a> Plan<'a> {
         calls::is_needed(info).then(|| open(info)).transpose()
     }
 
-    pub(crate) fn issue(&self, stream: &Stream, channel: u64) -> Result {
+    /// Each grid is started through `attempt`, which may try it again if it fails.
+    pub(crate) fn issue(
+        &self,
+        stream: &Stream,
+        channel: u64,
+        attempt: impl Fn(&dyn Fn() -> Result) -> Result,
+    ) -> Result {
         let (block, offsets) = (self.arguments.start(), &self.kernel.layout.offsets);
         let mut parameters = Vec::with_capacity(offsets.len() + 1);
         parameters.extend(offsets.iter().map(|&offset| block.wrapping_add(offset)));
-        for (cover, code) in &self.covers {
+        for (cover, code) in &*self.covers {
             for (mut grid, mut shape) in cover.grids() {
                 grid.channel = channel;
                 shape.shared_bytes = code.reserved_bytes + self.arguments.local_bytes as u32;
                 parameters.push((&raw const grid).cast());
                 // SAFETY: the code was generated for these parameters, and the caller keeps it.
-                unsafe { stream.launch(code.function, shape, &parameters) }
-                    .map_err(|error| self.kernel.refusal(error))?;
+                let start = || Ok(unsafe { stream.launch(code.function, shape, &parameters) }?);
+                attempt(&start).map_err(|trouble| self.kernel.refusal(trouble))?;
                 parameters.pop();
             }
         }

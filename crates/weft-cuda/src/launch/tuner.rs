@@ -75,6 +75,11 @@ impl Tuner {
         self.leader
     }
 
+    /// Whether the leader has won.
+    pub(super) fn is_settled(&self) -> bool {
+        self.settled
+    }
+
     /// The entrant for the next launch, and a name for it if its time is wanted.
     pub(super) fn next(&mut self) -> (usize, Option<Run>) {
         self.launches = self.launches.saturating_add(1);

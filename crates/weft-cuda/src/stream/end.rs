@@ -8,7 +8,8 @@ use crate::driver::{self, Stream};
 use crate::gpu::Gpu;
 use crate::lock;
 use crate::marks::Mark;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
+use weft_device::{Tag, Ticket};
 
 /// The most launches that share an end. Their buffers and code are kept until the last is done.
 const MOST_SHARERS: u32 = 16;
@@ -26,11 +27,39 @@ enum Place {
     Fixed(driver::Result<Option<Arc<Mark>>>),
 }
 
+/// How far a task has come, as one that waits for it must know.
+pub(super) enum Standing {
+    Flying(Arc<End>),
+    Done,
+    Failed,
+}
+
+impl Standing {
+    /// The tag of a task that has been issued: its end, or none if issuing it failed.
+    pub(super) fn tag(end: Option<&Arc<End>>) -> Tag {
+        end.map_or_else(Weak::<End>::new, Arc::downgrade)
+    }
+
+    /// Nothing while the task has yet to be issued.
+    pub(super) fn of(task: &Ticket) -> Option<Self> {
+        let ended = || task.succeeded().map(|well| if well { Self::Done } else { Self::Failed });
+        ended().or_else(|| match task.tag()?.upgrade().and_then(|end| end.downcast().ok()) {
+            Some(end) => Some(Self::Flying(end)),
+            // A task keeps its end until it has ended, so one that has neither was never flying.
+            None => Some(ended().unwrap_or(Self::Failed)),
+        })
+    }
+}
+
 impl End {
     /// The present end of `stream`. Before more work is added there, it must be fixed or `shared`.
     pub(super) fn open(gpu: &Arc<Gpu>, stream: &Arc<Stream>, shared: bool) -> Arc<Self> {
         let place = Mutex::new(Place::Open(if shared { MOST_SHARERS - 1 } else { 0 }));
         Arc::new(Self { gpu: gpu.clone(), stream: stream.clone(), place })
+    }
+
+    pub(super) fn is_in(&self, stream: &Arc<Stream>) -> bool {
+        Arc::ptr_eq(&self.stream, stream)
     }
 
     pub(super) fn has_room(&self) -> bool {

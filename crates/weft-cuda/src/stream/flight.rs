@@ -5,20 +5,19 @@ use super::end::End;
 use super::flag::Raising;
 use crate::calls::Channel;
 use crate::gpu::Result;
-use crate::launch::{Loaded, Trial};
+use crate::launch::{Covers, Trial};
 use crate::marks::{Mark, Origin};
 use crate::transfer::Landing;
 use crate::{driver, lock};
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, TryLockError};
 use std::time::Instant;
 use weft_device::{DeviceError, Task};
 
 pub(super) struct Flight {
     pub(super) task: Task,
-    /// Tells its record in the traffic's table from that of a later task with the same key.
-    pub(super) serial: u64,
     /// How issuing it went.
     pub(super) outcome: Result,
     pub(super) end: Arc<End>,
@@ -28,7 +27,7 @@ pub(super) struct Flight {
 /// What an issued task keeps, and what is left for the host to do.
 #[derive(Default)]
 pub(super) struct Remains {
-    pub(super) code: Vec<Arc<Loaded>>,
+    pub(super) code: Option<Covers>,
     pub(super) fresh_bytes: usize,
     pub(super) start: Option<Mark>,
     /// Present if the stream's flag will tell of the task's end.
@@ -36,8 +35,8 @@ pub(super) struct Remains {
     /// Present if its times are wanted.
     pub(super) origin: Option<Arc<Origin>>,
     pub(super) trial: Option<Trial>,
-    pub(super) channel: Option<Channel>,
-    pub(super) landing: Option<Landing>,
+    pub(super) channel: Option<Box<Channel>>,
+    pub(super) landing: Option<Box<Landing>>,
     /// Counts it among the traffic's landings, if it may yet write the host's memory.
     pub(super) counted: Option<Arc<()>>,
 }
@@ -53,14 +52,13 @@ pub(super) fn is_retiring() -> bool {
 impl Lane {
     /// Whether every task that was issued has ended.
     pub(super) fn is_drained(&self) -> bool {
-        let state = lock(&self.state);
-        state.flying.is_empty() && !state.ending
+        self.ended.load(Acquire) == self.issued.load(Acquire)
     }
 
     /// The same, and if so the stream counts as unwatched from now on.
     pub(super) fn leave_if_drained(&self) -> bool {
         let mut state = lock(&self.state);
-        state.is_watched = !state.flying.is_empty() || state.ending;
+        state.is_watched = !self.is_drained();
         !state.is_watched
     }
 
@@ -77,14 +75,12 @@ impl Lane {
             let (count, passed) = self.passed();
             for _ in 0..count {
                 let Some(flight) = self.take_first(passed) else { return any };
-                let (key, serial) = (flight.task.completion.key(), flight.serial);
                 let was_retiring = RETIRING.replace(true);
                 // A panic drops the task, which fails it.
                 let end = || self.end(flight, passed, &mut last_end);
                 let _ = catch_unwind(AssertUnwindSafe(end));
-                self.traffic.forget(key, serial);
                 RETIRING.set(was_retiring);
-                lock(&self.state).ending = false;
+                self.ended.fetch_add(1, Release);
                 any = true;
             }
             if count == 0 {
@@ -131,8 +127,9 @@ impl Lane {
             self.traffic.retire();
             return None;
         };
-        state.fresh_bytes -= flight.remains.fresh_bytes;
-        state.ending = true;
+        if flight.remains.fresh_bytes > 0 {
+            self.fresh_bytes.fetch_sub(flight.remains.fresh_bytes, Relaxed);
+        }
         // A task that is being issued may share the end. Any later one will not find it.
         let was_last = state.flying.is_empty() && !state.issuing;
         drop(state);
@@ -143,7 +140,8 @@ impl Lane {
     }
 
     fn end(&self, flight: Flight, passed: driver::Result, last_end: &mut Option<Instant>) {
-        let Flight { task, outcome, end, remains, .. } = flight;
+        // Even in a panic the task goes before its end, as `Standing` assumes.
+        let Flight { end, task, outcome, remains } = flight;
         let outcome = match task.waits.iter().any(|wait| wait.succeeded() == Some(false)) {
             true => Err(DeviceError::WaitFailed.into()),
             false => outcome.and(passed.map_err(Into::into)),
@@ -170,5 +168,5 @@ fn complete(task: &Task, remains: Remains, end: &End, last_end: &mut Option<Inst
     if let Some(landing) = remains.landing {
         landing.land();
     }
-    Ok(remains.channel.map_or(Ok(()), Channel::close)?)
+    Ok(remains.channel.map_or(Ok(()), |channel| channel.close())?)
 }

@@ -1,9 +1,8 @@
 //! Giving a task to the card.
 
 use super::Lane;
-use super::end::End;
+use super::end::{End, Standing};
 use super::flight::{Flight, Remains};
-use super::traffic::Standing;
 use crate::calls::Channel;
 use crate::gpu::{Result, failed};
 use crate::launch::Plan;
@@ -12,6 +11,7 @@ use crate::transfer::{self, Needs, Transfer};
 use crate::{lock, memory, patience};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 use weft_device::{Command, DeviceError, Task, Ticket};
 
 /// A released buffer is freed only when its last task has ended. So a stream may run only this far
@@ -21,7 +21,7 @@ const MAX_FRESH_BYTES: usize = 2 << 30;
 impl Lane {
     /// Whether issuing a task would keep the caller only briefly.
     pub(super) fn is_quick(&self, task: &Task) -> bool {
-        let is_known = |wait: &Ticket| self.traffic.standing(wait).is_some();
+        let is_known = |wait: &Ticket| wait.tag().is_some() || wait.succeeded().is_some();
         // The driver may wait for the kernel that waits for a handler.
         !weft_calls::in_handler()
             && task.waits.iter().all(is_known)
@@ -32,36 +32,38 @@ impl Lane {
             }
     }
 
-    /// Issues a task, and lets the next be issued. Returns how many are then flying.
-    pub(super) fn issue(self: &Arc<Self>, mut task: Task) -> usize {
+    /// Issues a task, and lets the next be issued. `last` is the end of the one before, if that
+    /// was flying. Returns how many are then flying.
+    pub(super) fn issue(self: &Arc<Self>, mut task: Task, last: Option<Arc<End>>) -> usize {
         let mut remains = Remains::default();
         let is_launch = matches!(task.command, Command::Launch(_));
-        let last = self.last_end();
-        if !(is_launch && last.as_ref().is_some_and(|end| end.has_room())) {
-            self.fix_last_end();
+        if last.as_ref().is_some_and(|end| !(is_launch && end.has_room())) {
+            self.fix(&last);
         }
-        let added = catch_unwind(AssertUnwindSafe(|| self.add(&mut task, &mut remains)));
+        let added = catch_unwind(AssertUnwindSafe(|| self.add(&mut task, &last, &mut remains)));
         let added = added.unwrap_or_else(|_| Err(failed("an internal error stopped the command")));
-        let is_alone = remains.start.is_none() && lock(&self.state).flying.is_empty();
+        let is_alone = remains.start.is_none() && self.is_drained();
         remains.flag = is_alone.then(|| self.flag.raise(&self.stream)).flatten();
         // Even a task that failed may have left work in the stream.
         let shared = is_launch && task.completion.is_anonymous() && remains.channel.is_none();
-        let end = last.filter(|end| end.join(shared)).unwrap_or_else(|| {
-            // Its end may have been closed while the work was added.
-            self.fix_last_end();
-            End::open(&self.traffic.gpu, &self.stream, shared)
-        });
+        let end = match last {
+            Some(end) if end.join(shared) => end,
+            _ => {
+                // Its end may have been closed while the work was added.
+                self.fix(&last);
+                End::open(&self.traffic.gpu, &self.stream, shared)
+            }
+        };
         let timed = remains.start.is_some().then(|| end.fix(true)).transpose();
         let outcome = added.and(timed.map(drop).map_err(Into::into));
-        let standing = match outcome {
-            Ok(()) => Standing::Flying { lane: Arc::as_ptr(self).addr(), end: end.clone() },
-            Err(_) => Standing::Failed,
-        };
-        let serial = self.traffic.note(task.completion.key(), standing);
+        task.completion.set_tag(Standing::tag(outcome.is_ok().then_some(&end)));
+        if remains.fresh_bytes > 0 {
+            self.fresh_bytes.fetch_add(remains.fresh_bytes, Relaxed);
+        }
 
         let mut state = lock(&self.state);
-        state.fresh_bytes += remains.fresh_bytes;
-        state.flying.push_back(Flight { task, serial, outcome, end, remains });
+        self.issued.store(self.issued.load(Relaxed) + 1, Release);
+        state.flying.push_back(Flight { task, outcome, end, remains });
         state.issuing = false;
         if !state.queued.is_empty() {
             self.more.notify_one();
@@ -78,13 +80,17 @@ impl Lane {
 
     /// Keeps the flying tasks from ending later for what is added next. An error shows when they
     /// are retired.
-    fn fix_last_end(&self) {
-        self.last_end().inspect(|end| drop(end.fix(false)));
+    fn fix(&self, last: &Option<Arc<End>>) {
+        match last {
+            Some(end) if self.is_drained() => end.pass(),
+            Some(end) => drop(end.fix(false)),
+            None => {}
+        }
     }
 
-    fn add(self: &Arc<Self>, task: &mut Task, remains: &mut Remains) -> Result {
+    fn add(&self, task: &mut Task, last: &Option<Arc<End>>, remains: &mut Remains) -> Result {
         let (traffic, gpu) = (&self.traffic, &self.traffic.gpu);
-        task.waits.iter().try_for_each(|wait| self.follow(wait))?;
+        task.waits.iter().try_for_each(|wait| self.follow(wait, last))?;
         match transfer::needs(gpu, &task.command) {
             Needs::Source { .. } if !traffic.has_landings() => {}
             Needs::Nothing => {}
@@ -92,14 +98,14 @@ impl Lane {
             Needs::Turn if !traffic.has_landings() && is_read(&task.command) => {}
             _ => self.await_turn(task)?,
         }
-        let has_room = || lock(&self.state).fresh_bytes < MAX_FRESH_BYTES;
+        let has_room = || self.fresh_bytes.load(Relaxed) < MAX_FRESH_BYTES;
         patience::until(|| (has_room() || (self.retire() && has_room())).then_some(()));
         remains.fresh_bytes = traffic.with_room(|| memory::realise(&task.command))?;
         let start = |remains: &mut Remains| -> Result {
             remains.origin = task.completion.is_timed().then(|| gpu.marks.origin()).transpose()?;
             let timed = remains.origin.is_some() || remains.trial.is_some();
             if timed || remains.channel.is_some() {
-                self.fix_last_end();
+                self.fix(last);
             }
             remains.start = timed.then(|| gpu.marks.set(&self.stream, true)).transpose()?;
             Ok(())
@@ -108,12 +114,13 @@ impl Lane {
             Command::Launch(launch) => {
                 let mut plan = Plan::of(launch)?;
                 remains.trial = plan.trial.take();
-                remains.channel = plan.channel(|kernel| Channel::open(gpu, kernel, launch))?;
+                let open = |kernel: &_| Channel::open(gpu, kernel, launch).map(Box::new);
+                remains.channel = plan.channel(open)?;
                 remains.counted = remains.channel.is_some().then(|| traffic.landings.clone());
                 start(remains)?;
-                let issued =
-                    plan.issue(&self.stream, remains.channel.as_ref().map_or(0, Channel::word));
-                remains.code = plan.code().collect();
+                let channel = remains.channel.as_ref().map_or(0, |channel| channel.word());
+                let issued = plan.issue(&self.stream, channel, |start| traffic.with_room(start));
+                remains.code = Some(plan.covers);
                 issued
             }
             Command::Replay(recording) => {
@@ -125,7 +132,7 @@ impl Lane {
             command => {
                 start(remains)?;
                 let Some(transfer) = Transfer::of(gpu, command)? else { return Ok(()) };
-                remains.landing = transfer.issue(&traffic.staging, &self.stream)?;
+                remains.landing = transfer.issue(&traffic.staging, &self.stream)?.map(Box::new);
                 remains.counted = remains.landing.is_some().then(|| traffic.landings.clone());
                 Ok(())
             }
@@ -133,11 +140,11 @@ impl Lane {
     }
 
     /// Makes the stream wait for another task, once that has been issued.
-    fn follow(self: &Arc<Self>, wait: &Ticket) -> Result {
-        match patience::until(|| self.traffic.standing(wait)) {
+    fn follow(&self, wait: &Ticket, last: &Option<Arc<End>>) -> Result {
+        match patience::until(|| Standing::of(wait)) {
             Standing::Failed => Err(DeviceError::WaitFailed.into()),
-            Standing::Flying { lane, end } if lane != Arc::as_ptr(self).addr() => {
-                self.fix_last_end();
+            Standing::Flying(end) if !end.is_in(&self.stream) => {
+                self.fix(last);
                 Ok(end.fix(false)?.map_or(Ok(()), |mark| self.stream.wait_for(mark.event))?)
             }
             _ => Ok(()),

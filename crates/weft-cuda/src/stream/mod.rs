@@ -17,6 +17,8 @@ use crate::{driver, lock, patience};
 use end::End;
 use flight::Flight;
 use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 use weft_device::{DeviceError, Stream, Task, Ticket};
@@ -38,6 +40,13 @@ struct Lane {
     more: Condvar,
     /// Held while tasks are retired, which must be in order. It has the end of the last one timed.
     retiring: Mutex<Option<Instant>>,
+    /// How many tasks have been given to the card, and how many of those have ended.
+    issued: AtomicU64,
+    ended: AtomicU64,
+    /// The card's memory that the flying tasks were the first to use.
+    fresh_bytes: AtomicUsize,
+    /// Whether a submitting thread has retired tasks since the monitor last looked.
+    is_tended: AtomicBool,
 }
 
 #[derive(Default)]
@@ -51,10 +60,38 @@ struct State {
     /// Whether it is among the traffic's busy streams.
     is_watched: bool,
     flying: VecDeque<Flight>,
-    /// Whether a task has left `flying` and is being ended.
-    ending: bool,
-    /// The card's memory that the flying tasks were the first to use.
-    fresh_bytes: usize,
+}
+
+impl State {
+    /// The end of the last task that is flying, which alone may still be open.
+    fn last_end(&self) -> Option<Arc<End>> {
+        self.flying.back().map(|flight| flight.end.clone())
+    }
+
+    /// Takes the turn to issue, and gives what [`Lane::issue`] starts from.
+    fn begin_issuing(&mut self) -> Option<Arc<End>> {
+        self.issuing = true;
+        self.last_end()
+    }
+}
+
+impl CudaStream {
+    fn new(traffic: Arc<Traffic>, stream: driver::Stream, flag: flag::Flag) -> Self {
+        let (state, more, retiring, issued, ended, fresh_bytes, is_tended) = Default::default();
+        let stream = Arc::new(stream);
+        Self(Arc::new(Lane {
+            traffic,
+            stream,
+            flag,
+            state,
+            more,
+            retiring,
+            issued,
+            ended,
+            fresh_bytes,
+            is_tended,
+        }))
+    }
 }
 
 impl Stream for CudaStream {
@@ -64,7 +101,8 @@ impl Stream for CudaStream {
 
     fn wait(&self, task: &Ticket) {
         // Launches that other threads add from now on must not put the task's end off.
-        self.0.last_end().inspect(|end| end.close());
+        let last = lock(&self.0.state).last_end();
+        last.inspect(|end| end.close());
         patience::until(|| {
             self.0.retire();
             task.succeeded()
@@ -81,14 +119,14 @@ impl Drop for CudaStream {
 
 impl Lane {
     fn submit(self: &Arc<Self>, task: Task, awaited: bool) {
-        self.traffic.admit(&task);
         // A thread that is retiring a task cannot wait for others to be retired.
         let at_once = !flight::is_retiring() && (awaited || self.is_quick(&task));
         let mut state = lock(&self.state);
         if at_once && !state.issuing && state.queued.is_empty() {
-            state.issuing = true;
+            let last = state.begin_issuing();
             drop(state);
-            if self.issue(task).is_multiple_of(RETIRE_EVERY) && !awaited {
+            if self.issue(task, last).is_multiple_of(RETIRE_EVERY) && !awaited {
+                self.is_tended.store(true, Relaxed);
                 self.retire();
             }
             return;
@@ -99,11 +137,6 @@ impl Lane {
             drop(state);
             self.start_thread();
         }
-    }
-
-    /// The end of the last task that is flying, which alone may still be open.
-    fn last_end(&self) -> Option<Arc<End>> {
-        lock(&self.state).flying.back().map(|flight| flight.end.clone())
     }
 
     fn start_thread(self: &Arc<Self>) {
@@ -136,9 +169,9 @@ impl Lane {
             if !state.issuing
                 && let Some(task) = state.queued.pop_front()
             {
-                state.issuing = true;
+                let last = state.begin_issuing();
                 drop(state);
-                self.issue(task);
+                self.issue(task, last);
             }
         }
     }

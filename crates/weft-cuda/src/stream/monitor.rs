@@ -3,6 +3,7 @@
 use super::Traffic;
 use crate::patience;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 use weft_device::DeviceError;
@@ -46,7 +47,7 @@ fn follow(traffic: &Traffic) {
         }
         if !submitted || last_look.elapsed() > LONGEST_YIELD {
             last_look = Instant::now();
-            if traffic.retire() {
+            if traffic.retire_where(|lane| !(lane.is_tended.swap(false, Relaxed) && submitted)) {
                 last_change = last_look;
             }
             if traffic.is_idle() && last_change.elapsed() > ALERT {

@@ -5,7 +5,9 @@ use crate::{Event, lock};
 use std::any::Any;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
-use weft_device::{Command, Completion, DeviceError, Outcome, Progress, Recording, Task, Ticket};
+use weft_device::{
+    Command, Completion, DeviceError, Outcome, Progress, Recording, Tag, Task, Ticket,
+};
 
 /// The runtime's own recording, which no device sees.
 pub(super) struct List(Mutex<Vec<Command>>);
@@ -40,7 +42,8 @@ pub(crate) fn submit(line: &Line, event: &Arc<Event>, task: Task, awaited: bool)
         let (completion, next) = match whole.take_if(|_| index == last) {
             Some(whole) => (whole, Vec::new()),
             None => {
-                let part = Arc::new(Part { whole: event.clone(), succeeded: OnceLock::new() });
+                let (succeeded, tag) = Default::default();
+                let part = Arc::new(Part { whole: event.clone(), succeeded, tag });
                 (Completion::new(part.clone()), vec![Ticket::new(part)])
             }
         };
@@ -58,6 +61,7 @@ pub(crate) fn submit(line: &Line, event: &Arc<Event>, task: Task, awaited: bool)
 struct Part {
     whole: Arc<Event>,
     succeeded: OnceLock<bool>,
+    tag: OnceLock<Tag>,
 }
 
 impl Progress for Part {
@@ -85,5 +89,9 @@ impl Progress for Part {
 
     fn succeeded(&self) -> Option<bool> {
         self.succeeded.get().copied()
+    }
+
+    fn tag(&self) -> &OnceLock<Tag> {
+        &self.tag
     }
 }
