@@ -3,6 +3,7 @@
 use super::lanes::{LAYOUTS, Layout};
 use weft_cl::Range;
 use weft_cl::sys::CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS;
+use weft_cl::sys::{CL_DEVICE_TYPE, CL_DEVICE_TYPE_GPU};
 use weft_suite::{Child, Rng, Setup, in_child, require, setup};
 
 /// Runs a body in which `x` is the work-item's value, and compares each sub-group's values after
@@ -208,10 +209,13 @@ fn lanes_print_and_keep_large_arrays() {
         return assert_eq!(lines, [">1 10", ">3 10"]);
     }
     let source = r#"kernel void k(global int *v) {
-        int id = get_global_id(0), large[70000];
+        int id = get_global_id(0), large[LARGE];
         large[v[id] * 1000] = id;
         int sum = sub_group_reduce_add(large[id * 1000]);
         if (id % 2) printf("\n>%d %d\n", id, sum);
     }"#;
-    cl.apply(&cl.kernel(source, "", "k"), &[0, 1, 2, 3, 4], &[], Range::new([5]).local([5]));
+    // A GPU sets the array aside for every thread that it can hold.
+    let is_gpu = cl.device.info::<u64>(CL_DEVICE_TYPE).unwrap() == CL_DEVICE_TYPE_GPU;
+    let kernel = cl.kernel(source, if is_gpu { "-DLARGE=5000" } else { "-DLARGE=70000" }, "k");
+    cl.apply(&kernel, &[0, 1, 2, 3, 4], &[], Range::new([5]).local([5]));
 }
