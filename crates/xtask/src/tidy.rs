@@ -10,6 +10,7 @@ const LAYERS: &[&[&str]] = &[
         "weft-kernel",
         "weft-khronos",
         "weft-llvm",
+        "weft-mock-cuda",
         "weft-spirv",
         "weft-trace",
         "weft-transport",

@@ -3,7 +3,7 @@
 use super::prelude::*;
 use std::ffi::{CStr, c_char};
 use std::sync::Mutex;
-use weft_cl::{Context, Local, Queue};
+use weft_cl::{Context, Device, Local, Queue};
 use weft_suite::{Child, Target, in_child, platform, target};
 
 #[test]
@@ -42,28 +42,34 @@ fn inline_ptx_runs_and_its_errors_are_reported() {
     assert!(cl.queue.finish().is_err());
 }
 
-#[test]
-fn a_fault_fails_its_event_and_names_the_kernel() {
-    require!(target() == Target::Cuda);
+/// A context on `device`, and all that its callback has been told.
+pub fn listening(device: Device) -> (Context, &'static Mutex<String>) {
     extern "C" fn note(text: *const c_char, _: *const c_void, _: usize, data: *mut c_void) {
         // SAFETY: the driver passes a C string.
         let text = unsafe { CStr::from_ptr(text) }.to_string_lossy();
         passed::<Mutex<String>>(data).lock().unwrap().push_str(&text);
     }
-    in_child(&[], || {
-        let (device, told) = (setup().device, &*Box::leak(Box::new(Mutex::new(String::new()))));
-        let made =
-            make!(device, clCreateContext(null(), 1, &device.raw(), Some(note), input(told)));
-        let context: Context = own!(Context, made.unwrap());
-        let source = "kernel void astray(global int *v) { v[1L << 44] = 1; }";
-        let kernel = context.build(source, "").unwrap().kernel("astray").unwrap();
-        let (queue, buffer) = (context.queue(0).unwrap(), context.buffer(0, 4).unwrap());
-        kernel.set_args(&[&buffer]).unwrap();
-        let event = queue.launch(&kernel, Range::new([1]), &[]).unwrap();
-        assert!(event.wait().is_err() && event.status().unwrap() < 0);
-        assert!(told.lock().unwrap().starts_with("kernel astray failed on the GPU"), "{told:?}");
-        assert!(queue.read::<i32>(&buffer).is_err());
-    });
+    let told = &*Box::leak(Box::default());
+    let made = make!(device, clCreateContext(null(), 1, &device.raw(), Some(note), input(told)));
+    (own!(Context, made.unwrap()), told)
+}
+
+#[test]
+fn a_fault_fails_its_event_and_names_the_kernel() {
+    require!(target() == Target::Cuda);
+    in_child(&[], fault);
+}
+
+pub fn fault() {
+    let (context, told) = listening(setup().device);
+    let source = "kernel void astray(global int *v) { v[1L << 44] = 1; }";
+    let kernel = context.build(source, "").unwrap().kernel("astray").unwrap();
+    let (queue, buffer) = (context.queue(0).unwrap(), context.buffer(0, 4).unwrap());
+    kernel.set_args(&[&buffer]).unwrap();
+    let event = queue.launch(&kernel, Range::new([1]), &[]).unwrap();
+    assert!(event.wait().is_err() && event.status().unwrap() < 0);
+    assert!(told.lock().unwrap().starts_with("kernel astray failed on the GPU"), "{told:?}");
+    assert!(queue.read::<i32>(&buffer).is_err());
 }
 
 /// Takes all of the card's memory, so it runs only when it is asked for.
@@ -71,6 +77,10 @@ fn a_fault_fails_its_event_and_names_the_kernel() {
 #[ignore = "other work on the card would fail meanwhile"]
 fn running_out_of_memory_is_an_error_and_the_context_goes_on() {
     require!(target() == Target::Cuda);
+    run_out_of_memory();
+}
+
+pub fn run_out_of_memory() {
     let Setup { context, device, queue, .. } = setup();
     let most = device.info::<u64>(CL_DEVICE_MAX_MEM_ALLOC_SIZE).unwrap() as usize;
     let fill = || {

@@ -1,0 +1,29 @@
+//! What the one card says of itself.
+
+use crate::{Out, give, memory};
+use std::ffi::{c_char, c_int};
+
+always!(Ok(()) => cuInit, cuDeviceGetUuid_v2, cuCtxPushCurrent_v2, cuCtxPopCurrent_v2);
+
+exports! {
+    fn cuGetErrorString(_: c_int, text: Out<*const c_char>) { give(text, c"mock error".as_ptr()) }
+    fn cuDriverGetVersion(version: Out<c_int>) { give(version, 13_000) }
+    fn cuDeviceGetCount(count: Out<c_int>) { give(count, 1) }
+    fn cuDeviceGet(device: Out<c_int>) { give(device, 0) }
+    fn cuDeviceGetName(name: Out<[u8; 5]>) { give(name, *b"Mock\0") }
+    fn cuDeviceTotalMem_v2(bytes: Out<usize>) { give(bytes, memory::TOTAL) }
+    fn cuDevicePrimaryCtxRetain(context: Out<usize>) { give(context, 1) }
+    fn cuDeviceGetAttribute(value: Out<c_int>, attribute: c_int) { give(value, answer(attribute)) }
+}
+
+fn answer(attribute: c_int) -> c_int {
+    const MAJOR: c_int = 75;
+    const MINOR: c_int = 76;
+    const SHARED_BYTES: c_int = 97;
+    match attribute {
+        MAJOR => 9,
+        MINOR => 0,
+        SHARED_BYTES => 64 << 10,
+        _ => 1,
+    }
+}
