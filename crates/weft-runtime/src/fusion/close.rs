@@ -3,6 +3,7 @@
 use super::assemble::{self, Work};
 use super::fused::{Fusion, Occasion};
 use super::note::{Census, Drawn, Note};
+use super::seams::Trail;
 use super::trial::Verdict;
 use super::{Candidate, Fuser, Planned, Window, threads};
 use crate::Event;
@@ -39,6 +40,7 @@ pub(crate) enum Cause {
     Loner,
     Pause,
     Poll,
+    Seam,
     Wait,
 }
 
@@ -54,6 +56,7 @@ impl Cause {
             Self::Loner => "it cannot be fused with anything",
             Self::Pause => "no command came next",
             Self::Poll => "the application asked for its status",
+            Self::Seam => "the next command could not join it before",
             Self::Wait => "the application waited for it",
         }
     }
@@ -75,12 +78,12 @@ impl Entry {
 }
 
 impl Window {
-    /// Schedules the held commands. Returns those that should wait for more to come, and whether
-    /// anything here is fused or may come to be.
+    /// Schedules the held commands, which were `gathering` for so long. Returns those that should
+    /// wait for more to come, and whether anything here is fused or may come to be.
     pub(super) fn run(
         &self,
         mut entries: Vec<Entry>,
-        cause: Cause,
+        (cause, gathering): (Cause, Duration),
         awaited: Option<&Event>,
     ) -> (Vec<Entry>, bool) {
         let gone = entries.iter().take_while(|entry| entry.pending.is_none()).count();
@@ -90,9 +93,10 @@ impl Window {
         let Some(opener) = held.first().map(|entry| entry.note.candidate.clone()) else {
             return (held, is_promising);
         };
-        let _ = opener
-            .opens
-            .fetch_update(Relaxed, Relaxed, |credit| (credit > 0).then_some(credit - 1));
+        if cause != Cause::Seam {
+            let spend = |credit| (credit > 0).then_some(credit - 1);
+            let _ = opener.opens.fetch_update(Relaxed, Relaxed, spend);
+        }
         if cause == Cause::Pause {
             opener.expects.fetch_min(held.len(), Relaxed);
         }
@@ -105,10 +109,18 @@ impl Window {
             return (Vec::new(), is_promising);
         }
         let (drawn, schedule) = self.plan(&held);
-        is_promising |= drawn.window.unsummarised().next().is_some();
-        let keeps_tail = cause == Cause::Full
-            && schedule.len() > 1
-            && schedule.iter().any(|planned| planned.segment.steps.len() > 1);
+        if cause == Cause::Seam && schedule.len() == 1 {
+            self.fuser.seams.forget(Trail::of(&held));
+            return (held, is_promising);
+        }
+        match drawn.window.unsummarised().next() {
+            Some(_) => is_promising = true,
+            None => self.fuser.learn_seams(&held, &schedule, gathering),
+        }
+        let keeps_tail = cause == Cause::Seam
+            || cause == Cause::Full
+                && schedule.len() > 1
+                && schedule.iter().any(|planned| planned.segment.steps.len() > 1);
         let (going, mut done) = (&schedule[..schedule.len() - usize::from(keeps_tail)], Vec::new());
         let tail = held.split_off(going.last().map_or(0, |planned| planned.segment.steps.end));
         let mut held = held.into_iter();
@@ -129,6 +141,9 @@ impl Window {
                 }
                 Err(_) => members.for_each(submit),
             }
+        }
+        if cause == Cause::Seam {
+            self.fuser.log.debug(format_args!("held commands go ahead of the rest"));
         }
         self.fuser.report_window(&drawn.window, going.iter().zip(done), cause);
         (tail, is_promising)

@@ -12,6 +12,7 @@ mod promised;
 mod recorded;
 mod report;
 mod ride;
+mod seams;
 mod stable;
 mod threads;
 mod trial;
@@ -55,6 +56,7 @@ pub(crate) struct Fuser {
     transfers: [Arc<Candidate>; 2],
     schedules: Mutex<HashMap<Vec<u64>, Arc<[Planned]>>>,
     fusions: Mutex<HashMap<Recipe, Arc<Fusion>>>,
+    seams: seams::Seams,
 }
 
 /// A segment of a window, and its kernel if it can have one.
@@ -80,6 +82,7 @@ impl Context {
                 transfers: [(); 2].map(|()| Arc::new(Candidate::new(None))),
                 schedules: Mutex::default(),
                 fusions: Mutex::default(),
+                seams: seams::Seams::default(),
             })
         };
         self.fusers.get_or_init(|| self.devices().iter().map(fuser).collect());

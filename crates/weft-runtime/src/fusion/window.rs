@@ -3,6 +3,7 @@
 use super::close::{Cause, Entry};
 use super::note::Note;
 use super::promised::Request;
+use super::seams::Trail;
 use super::{Candidate, Fuser, threads};
 use crate::hold::Pending;
 use crate::queue::Line;
@@ -83,6 +84,7 @@ struct Hold {
     filled: u64,
     /// How many commands are expected that have not come.
     missing: usize,
+    trail: Trail,
 }
 
 impl Window {
@@ -162,9 +164,12 @@ impl Window {
         let holds = state.hold.is_some() || is_collecting || self.is_worth_holding(&state, &note);
         let (event, mut pending) = (pending.event.clone(), Some(pending));
         self.add(&mut state, Entry { note, time, event, pending: pending.take_if(|_| holds) });
-        match is_loner && !is_collecting {
-            true => self.close(state, Cause::Loner, None),
-            false => drop(state),
+        let is_seam = |hold: &Hold| self.fuser.overlaps() && self.fuser.seams.contains(hold.trail);
+        match &state.hold {
+            _ if is_collecting => drop(state),
+            _ if is_loner => self.close(state, Cause::Loner, None),
+            Some(hold) if is_seam(hold) => self.close(state, Cause::Seam, None),
+            _ => drop(state),
         }
         pending.into_iter().for_each(|pending| pending.schedule(false));
     }
@@ -213,9 +218,11 @@ impl Window {
                 time: Duration::ZERO,
                 filled,
                 missing,
+                trail: Trail::default(),
             });
             hold.missing = hold.missing.saturating_sub(1);
             hold.time += entry.time;
+            hold.trail = hold.trail.then(&entry);
             let pause = match self.fuser.mode {
                 FusionMode::Always => FORCED_PAUSE,
                 _ if hold.missing > 0 => MIDWAY_PAUSE,
@@ -268,13 +275,15 @@ impl Window {
         cause: Cause,
         awaited: Option<&Event>,
     ) {
+        let since = state.hold.as_ref().map(|hold| hold.since);
         let entries = self.take(&mut state);
         if self.collecting.swap(false, Relaxed) {
             state.request.cancel(cause.text());
         }
         drop(state);
         let (count, began) = (entries.len(), (entries.len() > 1).then(Instant::now));
-        let (tail, is_promising) = self.run(entries, cause, awaited);
+        let gathering = began.zip(since).map_or(Duration::ZERO, |(began, since)| began - since);
+        let (tail, is_promising) = self.run(entries, (cause, gathering), awaited);
         let mut state = self.state();
         let spent = began
             .map_or(Duration::ZERO, |began| began.elapsed())
