@@ -87,7 +87,7 @@ pub(crate) fn encode(format: ImageFormat, colour: [u32; 4]) -> Result<Vec<u8>> {
     let encoded = channels.iter().flat_map(|&component| {
         let mut bits = colour[component];
         if is_srgb(format.order) && component != ALPHA {
-            bits = to_srgb(f32::from_bits(bits)).to_bits();
+            bits = to_srgb(tame(f32::from_bits(bits))).to_bits();
         }
         let word = encode_channel(format.channel_type, bits);
         word.to_le_bytes().into_iter().take(size / channels.len())
@@ -113,7 +113,14 @@ fn encode_channel(channel_type: cl_channel_type, bits: u32) -> u32 {
 
 /// Scales 1.0 to `top`, rounds to even and saturates. NaN becomes zero.
 fn normalise(value: f32, bottom: f32, top: u32) -> u32 {
-    ((value * top as f32).round_ties_even().clamp(bottom, top as f32) as i32).cast_unsigned()
+    ((tame(value) * top as f32).round_ties_even().clamp(bottom, top as f32) as i32).cast_unsigned()
+}
+
+/// A value that saturates alike, and cannot set off the application's floating-point traps.
+fn tame(value: f32) -> f32 {
+    let magnitude = value.abs().to_bits();
+    let is_nan = magnitude > f32::INFINITY.to_bits();
+    f32::from_bits(if is_nan { 0 } else { magnitude.min(2_f32.to_bits()) }).copysign(value)
 }
 
 fn to_srgb(linear: f32) -> f32 {
@@ -134,6 +141,13 @@ mod tests {
         assert_eq!(pixel(CL_RA, CL_SNORM_INT8, [-1.0, 0.0, 0.0, -9.0]), [0x81, 0x80]);
         assert_eq!(pixel(CL_A, CL_HALF_FLOAT, [0.0, 0.0, 0.0, 1.0]), [0, 0x3c]);
         assert_eq!(pixel(CL_sRGBA, CL_UNORM_INT8, [0.5, 0.001, 1.0, 0.5]), [188, 3, 255, 128]);
+    }
+
+    #[test]
+    fn no_value_reaches_arithmetic_that_could_trap() {
+        let wild = [3e38, f32::NEG_INFINITY, f32::NAN, -0.25];
+        assert_eq!(wild.map(tame), [2.0, -2.0, 0.0, -0.25]);
+        assert_eq!(pixel(CL_sRGBA, CL_UNORM_INT8, wild), [255, 0, 0, 0]);
     }
 
     #[test]
