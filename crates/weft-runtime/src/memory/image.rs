@@ -189,7 +189,7 @@ impl Memory {
     /// The layout of an image that shares this object's bytes.
     fn layout_of_view(&self, packed: Image, pitches: [usize; 2]) -> Result<Image> {
         match (&self.image, packed.kind) {
-            (None, ImageKind::D1Buffer | ImageKind::D2) => {
+            (None, ImageKind::D1Buffer | ImageKind::D2) if self.pipe.is_none() => {
                 let image = packed.pitched(pitches)?;
                 let fits = image.bytes()? <= self.size();
                 ensure(fits, CL_INVALID_IMAGE_SIZE, "the image is larger than its buffer")?;

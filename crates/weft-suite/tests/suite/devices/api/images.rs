@@ -4,7 +4,7 @@ use super::prelude::*;
 
 const BYTES: (u32, u32) = (CL_R, CL_UNSIGNED_INT8);
 
-fn describe(kind: u32, [width, height, depth]: [usize; 3], row_pitch: usize) -> cl_image_desc {
+pub fn describe(kind: u32, [width, height, depth]: [usize; 3], row_pitch: usize) -> cl_image_desc {
     cl_image_desc {
         image_type: kind,
         image_width: width,
@@ -19,7 +19,7 @@ fn describe(kind: u32, [width, height, depth]: [usize; 3], row_pitch: usize) -> 
     }
 }
 
-fn create(cl: &Setup, flags: u64, shape: cl_image_desc, host: *mut c_void) -> Result<Mem, i32> {
+pub fn create(cl: &Setup, flags: u64, shape: cl_image_desc, host: *mut c_void) -> Result<Mem, i32> {
     let format = cl_image_format { image_channel_order: BYTES.0, image_channel_data_type: BYTES.1 };
     let made = make!(cl.context, clCreateImage(cl.context.raw(), flags, &format, &shape, host))?;
     Ok(own!(Mem, made))

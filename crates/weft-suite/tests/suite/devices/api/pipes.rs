@@ -1,5 +1,6 @@
 //! Pipes.
 
+use super::images;
 use super::prelude::*;
 use weft_suite::assemble;
 
@@ -67,6 +68,9 @@ fn a_pipe_is_checked_and_described() {
     };
     assert_eq!([ask(&made), ask(&buffer)], [(CL_SUCCESS, 9), (CL_INVALID_MEM_OBJECT, 0)]);
     assert_eq!(status(cl.queue.fill(&made, 0_u8)), CL_INVALID_MEM_OBJECT);
+    let shape = images::describe(CL_MEM_OBJECT_IMAGE1D_BUFFER, [4, 0, 0], 0);
+    let over = images::create(&cl, 0, cl_image_desc { buffer: made.raw(), ..shape }, null_mut());
+    assert_eq!(over.err(), Some(CL_INVALID_IMAGE_DESCRIPTOR));
     let kernel = cl.kernel(SOURCE, "-cl-std=CL3.0", "put");
     assert_eq!(
         kernel.arg_info(1, CL_KERNEL_ARG_TYPE_QUALIFIER),
