@@ -38,8 +38,12 @@ commands!(
     ) -> Enqueued {
         let function = crate::ffi::required(function)?;
         ensure(args.is_null() == (size == 0), CL_INVALID_VALUE, "the block and its size disagree")?;
-        let mut block = Block::new(args.slice(size), places.list(count)?)?;
-        next.native(memories(buffers.list(count)?)?, move |addresses| {
+        // A null buffer's place already holds the null pointer that it stands for.
+        let pairs = buffers.list(count)?.iter().zip(places.list(count)?);
+        let (buffers, places): (Vec<_>, Vec<usize>) =
+            pairs.filter(|(buffer, _)| !buffer.is_null()).unzip();
+        let mut block = Block::new(args.slice(size), &places)?;
+        next.native(memories(&buffers)?, move |addresses| {
             function(block.patched(&addresses));
         })
     }

@@ -142,19 +142,27 @@ fn a_map_of_host_memory_is_that_memory() {
 #[test]
 fn a_native_kernel_sees_its_buffers() {
     extern "C" fn store(block: *mut c_void) {
-        let [value, address] = *passed::<[usize; 2]>(block);
+        let [value, address, absent] = *passed::<[usize; 3]>(block);
         // SAFETY: the driver put the address of an eight-byte buffer there.
-        unsafe { *(address as *mut usize) = value };
+        unsafe { *(address as *mut usize) = value + absent };
     }
     let Setup { context, device, queue, .. } = setup();
     let kinds: u64 = device.info(CL_DEVICE_EXECUTION_CAPABILITIES).unwrap();
     require!(kinds & CL_EXEC_NATIVE_KERNEL != 0);
     let buffer = context.buffer(0, 8).unwrap();
-    let block = [42, buffer.raw() as usize];
-    let (list, mut place) = (buffer.raw(), input(&block[1]).cast_const());
+    let block = [42, buffer.raw() as usize, 0];
+    let (list, mut places) =
+        ([null_mut(), buffer.raw()], [2, 1].map(|at| input(&block[at]).cast_const()));
     let native = enqueue!(
         queue,
-        clEnqueueNativeKernel(Some(store), input(&block), 16, 1, &list, &mut place)
+        clEnqueueNativeKernel(
+            Some(store),
+            input(&block),
+            24,
+            2,
+            list.as_ptr(),
+            places.as_mut_ptr()
+        )
     );
     assert_eq!((native, queue.read::<u64>(&buffer)), (CL_SUCCESS, Ok(vec![42])));
 }
