@@ -131,7 +131,10 @@ impl Program {
         let text = self.source().ok_or(NO_SOURCE)?;
         let headers = headers.iter().map(|(name, header)| {
             self.context.admit(&header.context)?;
-            Ok(Header { name: name.to_vec(), text: header.source().ok_or(NO_SOURCE)?.to_vec() })
+            Ok(Header {
+                name: name.to_vec(),
+                text: marks::strip(header.source().ok_or(NO_SOURCE)?),
+            })
         });
         let headers = headers.collect::<Result<Vec<_>>>()?;
         self.each(devices, |build| build.compile(builder, text, options, headers.clone()))
