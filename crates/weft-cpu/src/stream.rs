@@ -1,6 +1,6 @@
 //! Streams, and what each kind of command does.
 
-use crate::pool::{Pool, StreamId};
+use crate::pool::{Pace, Pool, StreamId};
 use crate::{launch, transfer};
 use std::sync::Arc;
 use weft_device::{Command, DeviceError, Outcome, Stream, Task, Ticket};
@@ -22,8 +22,8 @@ impl CpuStream {
 impl Stream for CpuStream {
     fn submit(&self, batch: &mut dyn Iterator<Item = Task>, awaited: bool) {
         for task in batch {
-            let quick = is_quick(&task.command);
-            self.pool.submit(self.id, task, quick, awaited);
+            let pace = pace(&task.command);
+            self.pool.submit(self.id, task, pace, awaited);
         }
     }
 
@@ -32,13 +32,17 @@ impl Stream for CpuStream {
     }
 }
 
-/// Whether running a command costs less than waking another thread for it.
-fn is_quick(command: &Command) -> bool {
+fn pace(command: &Command) -> Pace {
     match command {
-        Command::Marker => true,
-        Command::Copy { extent, .. } | Command::Fill { extent, .. } => transfer::is_quick(*extent),
-        Command::Launch(launch) => launch::is_quick(launch),
-        Command::Call(_) | Command::Replay(_) => false,
+        Command::Marker => Pace::Quick,
+        Command::Copy { extent, .. } | Command::Fill { extent, .. }
+            if transfer::is_quick(*extent) =>
+        {
+            Pace::Quick
+        }
+        Command::Copy { .. } | Command::Fill { .. } | Command::Replay(_) => Pace::Slow,
+        Command::Launch(launch) => launch::pace(launch),
+        Command::Call(_) => Pace::Waiting,
     }
 }
 

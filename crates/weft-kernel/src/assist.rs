@@ -16,6 +16,12 @@ pub const STRAY_ACCESS: u64 = 0;
 /// A work-item has come to the barrier whose number follows its ids, or with 0 to its end.
 pub const ARRIVAL: u64 = 1;
 
+/// Asks what the address after the ids lies in. The answer is the address of a [`Span`].
+pub const LOCATE: u64 = 15;
+
+/// An [`Object`] or the device's own number for some memory, its first address, and its size.
+pub type Span = [u64; 3];
+
 /// The number of words in a check.
 pub const CHECK_WORDS: usize = 10;
 

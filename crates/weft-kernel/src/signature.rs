@@ -42,6 +42,8 @@ pub struct KernelInfo {
     pub assembly: bool,
     /// Whether it uses device queues or their events. It then has a `host_use` too.
     pub enqueues: bool,
+    /// Whether it may go round a loop until the host or another kernel has done something.
+    pub may_wait: bool,
 }
 
 /// A program-scope variable's place in the buffer that holds them all.

@@ -42,15 +42,27 @@ pub fn expose(module: &Module) -> Result<(), String> {
             call.set_operand(index, word);
         }
     }
-    for function in module.functions().into_iter().filter(|f| f.name().contains(INVOKE)) {
-        let takes_literal = function.params().first().is_some_and(|first| is_generic(*first));
-        if function.is_kernel() && function.is_defined() && takes_literal {
-            function.use_spir_convention(false);
-            function.value().make_internal();
-            function.instructions().into_iter().filter_map(Value::callee).for_each(forget_address);
-        }
+    for function in wrappers(module) {
+        function.use_spir_convention(false);
+        function.value().make_internal();
+        function.instructions().into_iter().filter_map(Value::callee).for_each(forget_address);
     }
     blocks.into_iter().zip(0..).try_for_each(|(block, number)| add_kernel(module, block, number))
+}
+
+/// Keeps the kernels that clang puts around blocks from clashing with another unit's.
+pub fn keep_to_unit(module: &Module) {
+    wrappers(module).for_each(|function| function.value().make_internal());
+}
+
+fn wrappers(module: &Module) -> impl Iterator<Item = Function> {
+    module.functions().into_iter().filter(|function| {
+        let takes_literal = || function.params().first().is_some_and(|first| is_generic(*first));
+        function.is_kernel()
+            && function.is_defined()
+            && function.name().contains(INVOKE)
+            && takes_literal()
+    })
 }
 
 fn is_generic(pointer: Value) -> bool {

@@ -60,6 +60,7 @@ pub fn kernel_info(kernel: Function) -> Result<KernelInfo, String> {
         prints: calls.contains(&Provided::Printf),
         host_use: crate::calls::host_use(&reach).max(least_use),
         enqueues,
+        may_wait: super::waiting::may_wait(&reach),
         assembly,
         name,
     })

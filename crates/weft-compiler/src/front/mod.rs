@@ -2,12 +2,14 @@
 
 mod blocks;
 mod clang;
+mod components;
 mod describe;
 mod files;
 mod import;
 mod relaxed;
 mod spirv;
 mod variables;
+mod waiting;
 
 use crate::calls;
 use std::time::SystemTime;
@@ -42,7 +44,7 @@ pub fn compile(source: &Source, goal: Goal, directory: Option<&[u8]>) -> Result<
 pub fn link(inputs: &[Bitcode], goal: Goal) -> Result<Reply, String> {
     let mut modules = inputs.iter().map(|input| {
         let module = Module::parse(&input.0)?;
-        module.verify().map(|()| module)
+        module.verify().map(|()| blocks::keep_to_unit(&module)).map(|()| module)
     });
     let program = modules.next().ok_or("error: there is nothing to link\n")??;
     for module in modules {
@@ -73,6 +75,7 @@ fn finish(module: &Module, goal: Goal, log: String) -> Result<Built, String> {
         Goal::Executable => {
             blocks::expose(module).map_err(|error| log.clone() + &error)?;
             variables::move_to_buffer(module);
+            components::store_singly(module);
             relaxed::settle(module);
             kernels(module).into_iter().map(kernel_info).collect()
         }

@@ -5,7 +5,7 @@ use super::family::Member;
 use std::ffi::c_void;
 use std::panic::resume_unwind;
 use weft_kernel::abi;
-use weft_kernel::assist::{ARRIVAL, CHECK_WORDS};
+use weft_kernel::assist::{ARRIVAL, CHECK_WORDS, LOCATE};
 use weft_kernel::range::Part;
 
 pub(super) struct Assistant<'a> {
@@ -44,6 +44,9 @@ pub(super) unsafe extern "C-unwind" fn assist(assistant: *const c_void, words: *
                     resume_unwind(Box::new(()));
                 }
                 0
+            }
+            Assistant { watch: Some(watch), .. } if *words == LOCATE => {
+                std::ptr::from_ref(watch.locate(*words.cast())).expose_provenance() as u64
             }
             Assistant { member, .. } => member.map_or(0, |member| member.answer(words)),
         }

@@ -1,28 +1,35 @@
 //! Judges what checked code reports, and words the first fault of a launch.
 
 use super::kernel::CpuKernel;
+use super::spans::Spans;
 use std::cell::Cell;
 use std::fmt;
 use std::sync::OnceLock;
-use weft_device::{Arg, Launch};
-use weft_kernel::assist::{ARRIVAL, CHECK_WORDS, NULL_BYTES, Object};
+use weft_device::{Arg, DeviceError, Launch};
+use weft_kernel::assist::{ARRIVAL, CHECK_WORDS, NULL_BYTES, Object, Span};
 use weft_kernel::range::Part;
 
 /// The checks of one launch.
 pub(super) struct Checks<'a> {
     kernel: &'a CpuKernel,
     bounds: Vec<[u64; 2]>,
+    /// The kernel that the host enqueued, and its arguments' memory.
+    root: (&'a CpuKernel, Spans),
     failure: OnceLock<String>,
 }
 
 impl<'a> Checks<'a> {
-    pub(super) fn new(kernel: &'a CpuKernel, launch: &Launch) -> Self {
+    pub(super) fn new(
+        (kernel, launch): (&'a CpuKernel, &Launch),
+        root: (&'a CpuKernel, &Launch),
+    ) -> Result<Self, DeviceError> {
         let bounds = launch.args.iter().map(|arg| match *arg {
             Arg::Pointer { ref region, offset } => [offset as u64, region.size as u64],
             Arg::Local(size) => [0, size as u64],
             _ => [0, 0],
         });
-        Self { kernel, bounds: bounds.collect(), failure: OnceLock::new() }
+        let root = (root.0, Spans::of(root.1)?);
+        Ok(Self { kernel, bounds: bounds.collect(), root, failure: OnceLock::new() })
     }
 
     pub(super) fn failure(&self) -> Option<&str> {
@@ -33,7 +40,9 @@ impl<'a> Checks<'a> {
         self.failure.get_or_init(|| {
             let line =
                 if place.line == 0 { String::new() } else { format!(", line {}", place.line) };
-            let message = format!("kernel {}{line}: {place} {what}", self.kernel.info().name);
+            let (root, _) = self.root;
+            let block = if std::ptr::eq(root, self.kernel) { "" } else { "a block of " };
+            let message = format!("{block}kernel {}{line}: {place} {what}", root.info().name);
             self.kernel.generator().log.notice(format_args!("{message}"));
             message
         });
@@ -43,10 +52,14 @@ impl<'a> Checks<'a> {
         let verb = if writes != 0 { "writes" } else { "reads" };
         let access = format!("{verb} {bytes} byte{}", if bytes == 1 { "" } else { "s" });
         let variable = |kind: Object| object == kind as i64 as u64;
-        let name = match self.kernel.info().params.get(object as usize) {
-            Some(param) if !param.name.is_empty() => format!("argument '{}'", param.name),
-            Some(_) if self.is_variables(object) => "the program's variables".into(),
-            Some(_) => format!("argument {object}"),
+        let (root, spans) = &self.root;
+        let name = match spans.arguments(object) {
+            Some(&[only]) => argument(root, only),
+            Some(several) => {
+                let names: Vec<_> = several.iter().map(|&index| argument(root, index)).collect();
+                format!("the memory of {}", names.join(" and "))
+            }
+            None if object < self.bounds.len() as u64 => argument(self.kernel, object as usize),
             None if variable(Object::Private) => "a private variable".into(),
             None if variable(Object::Local) => "a local variable".into(),
             None if variable(Object::Constant) => "a constant variable".into(),
@@ -61,9 +74,16 @@ impl<'a> Checks<'a> {
             format_args!("{access} at offset {} of {name}, which {extent}", offset as i64),
         );
     }
+}
 
-    fn is_variables(&self, argument: u64) -> bool {
-        self.kernel.info().variable_bytes > 0 && argument + 1 == self.bounds.len() as u64
+fn argument(kernel: &CpuKernel, index: usize) -> String {
+    let info = kernel.info();
+    match info.params.get(index) {
+        Some(param) if !param.name.is_empty() => format!("argument '{}'", param.name),
+        _ if info.variable_bytes > 0 && index + 1 == info.params.len() => {
+            "the program's variables".into()
+        }
+        _ => format!("argument {index}"),
     }
 }
 
@@ -102,6 +122,10 @@ impl<'a> Watch<'a> {
 
     pub(super) fn bounds(&self) -> *const [u64; 2] {
         self.checks.bounds.as_ptr()
+    }
+
+    pub(super) fn locate(&self, [_, _, _, _, _, address, ..]: [u64; CHECK_WORDS]) -> &Span {
+        self.checks.root.1.around(address)
     }
 
     /// Whether the work-item may go on.

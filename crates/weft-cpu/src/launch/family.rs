@@ -13,7 +13,7 @@ use weft_kernel::abi::MAX_GROUP_ITEMS;
 use weft_kernel::language::CPU_SUB_GROUP_SIZE;
 use weft_kernel::range::NdRange;
 
-// The requests, as `cl/enqueue.cl` writes them.
+// The requests, as `cl/enqueue.cl` writes them. The checks have 0, 1 and 15.
 const ENQUEUE: u64 = 2;
 const MARKER: u64 = 3;
 const DEFAULT_QUEUE: u64 = 4;
@@ -116,6 +116,9 @@ impl Family<'_> {
     ) -> Result<Option<Launch>, Refusal> {
         let kernel = self.kernel.blocks.get(number as usize).ok_or("the block is not known")?;
         let Some(range) = shape.resolve(&**kernel)? else { return Ok(None) };
+        if self.kernel.info().uniform_groups && !range.is_uniform() {
+            return Err("the local size does not divide the global size");
+        }
         let mut args = vec![self.keep(literal).map_err(|_| "there is no memory")?];
         args.extend(sizes.iter().map(|&size| Arg::Local(size as usize)));
         let (kernel, link, default_queue) =
@@ -169,7 +172,12 @@ unsafe fn list<'a, T>(address: u64, count: u64) -> Result<&'a [T], Refusal> {
     }
 }
 
-impl Member<'_> {
+impl<'a> Member<'a> {
+    /// What the host enqueued.
+    pub(super) fn root(self) -> (&'a CpuKernel, &'a Launch) {
+        (self.family.kernel, self.family.root)
+    }
+
     /// Carries out a request. A refusal is logged, and its answer is zero.
     ///
     /// # Safety

@@ -13,13 +13,14 @@ mod kernel;
 mod part;
 mod race;
 mod scratch;
+mod spans;
 mod variants;
 
 pub(crate) use code::Generator;
 pub(crate) use interleave::join as interleave;
 pub(crate) use kernel::Program;
 
-use crate::pool::Pool;
+use crate::pool::{Pace, Pool};
 use calls::Caller;
 use check::Checks;
 use family::Member;
@@ -64,13 +65,14 @@ fn kernel_and_items(launch: &Launch) -> Result<(&CpuKernel, u64), DeviceError> {
     ))
 }
 
-/// Whether the kernel's earlier launches say that this one will be over in a moment.
-pub(crate) fn is_quick(launch: &Launch) -> bool {
-    // A handler must not run inside the application's call that enqueues its kernel.
-    launch.link.is_none()
-        && kernel_and_items(launch).is_ok_and(|(kernel, items)| {
-            kernel.cost.is_settled() && kernel.cost.of(items).is_some_and(|cost| cost < Pool::QUICK)
-        })
+/// A launch is quick if the kernel's earlier ones say that it will be over in a moment.
+pub(crate) fn pace(launch: &Launch) -> Pace {
+    let Ok((kernel, items)) = kernel_and_items(launch) else { return Pace::Slow };
+    match kernel.cost.of(items) {
+        _ if launch.link.is_some() || kernel.info().may_wait => Pace::Waiting,
+        Some(cost) if cost < Pool::QUICK && kernel.cost.is_settled() => Pace::Quick,
+        _ => Pace::Slow,
+    }
 }
 
 /// Lays out a launch's arguments, which gives each buffer its memory.
@@ -100,7 +102,9 @@ fn run_alone(
 ) -> Result<ArgumentBlock, DeviceError> {
     let (kernel, _) = kernel_and_items(launch)?;
     let (arguments, outline) = pack(kernel, launch)?;
-    let checks = kernel.generator().checks.then(|| Checks::new(kernel, launch));
+    let root = member.map_or((kernel, launch), Member::root);
+    let checks =
+        kernel.generator().checks.then(|| Checks::new((kernel, launch), root)).transpose()?;
     for part in kernel.parts(&launch.range) {
         let forms = kernel.code(&outline, &part)?;
         let items = part.extent().iter().product();

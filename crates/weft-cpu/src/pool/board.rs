@@ -4,7 +4,7 @@ use super::job::Job;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::thread::Thread;
-use weft_device::{Command, Task};
+use weft_device::Task;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct StreamId(pub(super) u64);
@@ -27,6 +27,8 @@ struct Lane {
     stream: StreamId,
     tasks: VecDeque<Task>,
     running: bool,
+    /// Whether a task since the stream was last empty may wait for the application.
+    may_wait: bool,
 }
 
 pub(super) struct Posting {
@@ -56,6 +58,10 @@ pub(super) fn is_ready(task: &Task) -> bool {
 }
 
 impl Lane {
+    fn new(stream: StreamId) -> Self {
+        Self { stream, tasks: VecDeque::new(), running: false, may_wait: false }
+    }
+
     fn is_ready(&self) -> bool {
         !self.running && self.tasks.front().is_some_and(is_ready)
     }
@@ -74,28 +80,28 @@ impl Board {
     pub(super) fn start_if_idle(&mut self, stream: StreamId) -> bool {
         let idle = self.position(stream).is_none();
         if idle {
-            self.lanes.push_back(Lane { stream, tasks: VecDeque::new(), running: true });
+            self.lanes.push_back(Lane { running: true, ..Lane::new(stream) });
         }
         idle
     }
 
     /// Adds a task, and returns how many of its stream's have not started.
-    pub(super) fn push(&mut self, stream: StreamId, task: Task) -> usize {
+    pub(super) fn push(&mut self, stream: StreamId, task: Task, may_wait: bool) -> usize {
         let position = self.position(stream).unwrap_or_else(|| {
-            self.lanes.push_back(Lane { stream, tasks: VecDeque::new(), running: false });
+            self.lanes.push_back(Lane::new(stream));
             self.lanes.len() - 1
         });
-        let tasks = &mut self.lanes[position].tasks;
-        tasks.push_back(task);
-        tasks.len()
+        let lane = &mut self.lanes[position];
+        lane.may_wait |= may_wait;
+        lane.tasks.push_back(task);
+        lane.tasks.len()
     }
 
     /// Whether a stream has more than `backlog` tasks to start, and a thread that has not asked
-    /// to wait may take the first. The application's own code could be waiting for that thread.
+    /// to wait may work on them.
     pub(super) fn is_behind(&self, stream: StreamId, backlog: usize) -> bool {
-        self.position(stream).map(|position| &self.lanes[position].tasks).is_some_and(|tasks| {
-            tasks.len() > backlog && !matches!(tasks[0].command, Command::Call(_))
-        })
+        let lane = self.position(stream).map(|position| &self.lanes[position]);
+        lane.is_some_and(|lane| lane.tasks.len() > backlog && !lane.may_wait)
     }
 
     /// Records that the running task of a stream has ended.

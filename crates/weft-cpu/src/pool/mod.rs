@@ -44,6 +44,16 @@ thread_local! {
     static LEADING: Cell<Option<StreamId>> = const { Cell::new(None) };
 }
 
+/// Whether a thread that only submits may run a task.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Pace {
+    /// Running it costs less than waking another thread.
+    Quick,
+    Slow,
+    /// It may wait for what that very thread has yet to do.
+    Waiting,
+}
+
 type Locked<'a> = MutexGuard<'a, Board>;
 
 /// Workers start when they are first needed, and last as long as the process.
@@ -91,15 +101,15 @@ impl Pool {
         Ok(StreamId(board.streams_opened))
     }
 
-    /// Runs a `quick` task here if nothing is ahead of it, and otherwise queues it. No worker is
+    /// Runs a quick task here if nothing is ahead of it, and otherwise queues it. No worker is
     /// told of one that is `awaited`.
-    pub(crate) fn submit(&self, stream: StreamId, task: Task, quick: bool, awaited: bool) {
+    pub(crate) fn submit(&self, stream: StreamId, task: Task, pace: Pace, awaited: bool) {
         let mut board = lock(&self.board);
-        if quick && board::is_ready(&task) && board.start_if_idle(stream) {
+        if pace == Pace::Quick && board::is_ready(&task) && board.start_if_idle(stream) {
             let board = self.perform(board, Duty::Lead(stream, task));
             return self.release(board);
         }
-        let backlog = board.push(stream, task);
+        let backlog = board.push(stream, task, pace == Pace::Waiting);
         if backlog > MAX_BACKLOG && LEADING.get().is_none() {
             self.serve(board, stream, |board| !board.is_behind(stream, EASED_BACKLOG), || false);
         } else if backlog == 1 && !awaited {

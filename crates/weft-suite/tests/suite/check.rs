@@ -1,8 +1,8 @@
 //! The checking mode.
 
 use std::process::Command;
-use weft_cl::sys::{CL_MEM_OBJECT_IMAGE2D, CL_OUT_OF_RESOURCES, CL_R, CL_SIGNED_INT32};
-use weft_cl::{Local, Range};
+use weft_cl::sys::*;
+use weft_cl::{Local, Object, Range, raw};
 use weft_suite::{Child, built, in_child, setup};
 
 /// Five lines, so that a kernel's body is on line 6. Each `v[i]` starts as `i`.
@@ -38,6 +38,26 @@ const FAULTS: &[(&str, &str)] = &[
     (
         "Holder h = {part};\nif (i == 2) h.p[v[7]] = 0;",
         "7: work-item (2, 0, 0) writes 4 bytes at offset 28 of argument 'part', which has 16 bytes",
+    ),
+    (
+        "Holder h = {part, {0, 1, 1 << 28}};\nif (i == 2) h.p[h.a[v[i]]] = 0;",
+        "7: work-item (2, 0, 0) writes 4 bytes at offset 1073741824 of argument 'part', which has 16 bytes",
+    ),
+    (
+        "global int *both[2] = {v, part + 3};\nif (i == 1) both[v[i]][1] = 0;",
+        "7: work-item (1, 0, 0) writes 4 bytes at offset 16 of argument 'part', which has 16 bytes",
+    ),
+    (
+        "int *p = tile;\nif (i == 16) to_local(p)[i] = 0;",
+        "7: work-item (16, 0, 0) writes 4 bytes at offset 64 of argument 'tile', which has 64 bytes",
+    ),
+    (
+        "int *p = tile;\nif (i == 3) *to_global(p) = 0;",
+        "7: work-item (3, 0, 0) writes 4 bytes at offset 0 of argument 'tile', which is null",
+    ),
+    (
+        "if (i == 4) (*(global int4 *)part)[v[i]] = 0;",
+        "6: work-item (4, 0, 0) writes 4 bytes at offset 16 of argument 'part', which has 16 bytes",
     ),
     (
         "\nif (i == 4) atomic_inc(part + i);",
@@ -128,6 +148,8 @@ fn a_kernel_that_goes_right_to_the_edges_passes() {
             wait_group_events(1, &copied);
             vstore3(vload3(0, tile + size - 3), 0, a);
             global int *outside = v - 1000;
+            global int *ends[2] = {v, v + 7};
+            outside[1000 + i] = ends[i & 1][i - 7 * (i & 1)];
             for (int *p = a + 3; p-- != a;) outside[1000 + i] += *p;
             v[i] += work_group_reduce_add(1) + read_imagei(image, (int2)(1, 0)).x + (int)sin(1e30f * i);
         }";
@@ -139,4 +161,34 @@ fn a_kernel_that_goes_right_to_the_edges_passes() {
         let sums = cl.apply(&kernel, &[1; 7], &[&Local(16), &image], range);
         assert_eq!(sums, [108, 108, 108, 108, 107, 107, 107]);
     });
+}
+
+#[test]
+fn a_block_is_checked_against_the_buffers_that_it_captured() {
+    if Child::role().is_none() {
+        let errors = Child::new("checked").env("WEFT_CHECK", "on").run().stderr;
+        return assert_eq!(
+            String::from_utf8(errors).unwrap(),
+            "weft: a block of kernel k, line 2: work-item (0, 0, 0) writes 4 bytes at offset 4096 of \
+             argument 'v', which has 4 bytes\n"
+        );
+    }
+    let source = "kernel void k(global int *v) {
+        enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), ^{ v[0] = 1; v[1024] = 1; });
+    }";
+    let cl = setup();
+    let flags =
+        CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+    let (list, mut status) = ([CL_QUEUE_PROPERTIES.into(), flags, 0], -1);
+    let (context, device) = (cl.context.raw(), cl.device.raw());
+    // SAFETY: the handles are live, and the list ends with zero.
+    unsafe {
+        raw!(
+            cl.context,
+            clCreateCommandQueueWithProperties(context, device, list.as_ptr(), &mut status)
+        )
+    };
+    let buffer = cl.context.buffer(0, 4).unwrap();
+    cl.queue.run(&cl.kernel(source, "-cl-std=CL3.0", "k"), &[&buffer], Range::new([1])).unwrap();
+    assert!(status == CL_SUCCESS && cl.queue.finish().is_err());
 }

@@ -9,7 +9,7 @@ use super::item::Item;
 use crate::inline;
 use crate::provided::{Provided, space};
 use origins::{Origin, Origins};
-use weft_kernel::assist::{ARRIVAL, CHECK_WORDS, PRIMITIVE, STRAY_ACCESS};
+use weft_kernel::assist::{ARRIVAL, CHECK_WORDS, LOCATE, PRIMITIVE, STRAY_ACCESS};
 use weft_llvm::{Builder, Function, Module, Op, Place, Predicate, Type, Value};
 
 /// Says which source line comes next. Unlike metadata, it also covers what a call inlines to.
@@ -56,11 +56,11 @@ pub fn flatten(job: &Job<'_>, item: &Item) {
         mark.erase();
     }
     request.announce_barriers(item.function);
-    request.guard_accesses(Origins::new(job, item).only_known());
+    request.guard_accesses(Origins::new(job, item, &request).only_known());
     // Splitting private structures shows where more pointers come from.
     inline::flatten(job.machine, &module, item.function);
     if let Some(request) = Request::find(item.function) {
-        request.guard_accesses(Origins::new(job, item));
+        request.guard_accesses(Origins::new(job, item, &request));
     }
 }
 
@@ -102,10 +102,17 @@ impl Request {
         }
     }
 
-    fn send(&self, b: &Builder, kind: u64, details: &[Value]) {
+    fn send(&self, b: &Builder, kind: u64, details: &[Value]) -> Value {
         self.set(b, 0, &[Value::i64(kind as i64)]);
         self.set(b, DETAILS, details);
-        b.call(self.assist, &[self.words]);
+        b.call(self.assist, &[self.words])
+    }
+
+    /// The [`weft_kernel::assist::Span`] around an address.
+    fn locate(&self, b: &Builder, address: Value) -> [Value; 3] {
+        let span =
+            b.cast(Op::IntToPtr, self.send(b, LOCATE, &[address]), Type::pointer(space::GLOBAL));
+        [0, 8, 16].map(|offset| load_unchecked(b, Type::int(64), span, offset))
     }
 
     fn announce_barriers(&self, function: Function) {
@@ -151,6 +158,12 @@ impl Request {
         self.send(&b, STRAY_ACCESS, &[object, offset, size, bytes, Value::i64(writes.into())]);
         b.jump(after);
     }
+}
+
+fn load_unchecked(b: &Builder, ty: Type, base: Value, offset: i64) -> Value {
+    let value = b.load(ty, b.offset_by(base, offset), 8);
+    value.set_line(CHECKED);
+    value
 }
 
 /// Each pointer that an instruction follows, with the bytes and whether it writes them.

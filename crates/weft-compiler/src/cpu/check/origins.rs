@@ -1,17 +1,17 @@
 //! The object that each pointer was derived from, and how far into it the pointer is.
 
-use super::CHECKED;
+use super::{Request, load_unchecked};
 use crate::cpu::Job;
 use crate::cpu::item::{Input, Item};
 use crate::emit::add_gep_offset;
-use crate::provided::space;
+use crate::provided::{Provided, space};
 use crate::reach::slot_bytes;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::mem::offset_of;
 use weft_kernel::abi::Launch;
 use weft_kernel::assist::{NULL_BYTES, Object};
 use weft_kernel::signature::ParamKind;
-use weft_llvm::{Builder, Function, Op, Type, Value};
+use weft_llvm::{Builder, Function, Op, Predicate, Type, Value};
 
 /// Three 64-bit values.
 #[derive(Clone, Copy)]
@@ -38,6 +38,7 @@ impl Origin {
 pub struct Origins<'a> {
     job: &'a Job<'a>,
     item: &'a Item,
+    request: &'a Request,
     known: FxHashMap<Value, Origin>,
     left_out: FxHashSet<Value>,
 }
@@ -50,12 +51,18 @@ pub fn start(function: Function) -> Value {
 
 fn is_derived(value: Value) -> bool {
     let derives = matches!(value.op(), Op::Gep | Op::SpaceCast | Op::Freeze | Op::Phi | Op::Select);
-    derives && value.ty().is_pointer()
+    value.ty().is_pointer() && (derives || is_narrowed(value))
+}
+
+/// Whether it is what `to_global` or the like gives.
+fn is_narrowed(value: Value) -> bool {
+    let call = value.callee().and_then(Provided::of);
+    matches!(call, Some(Provided::ToSpace(_)))
 }
 
 impl<'a> Origins<'a> {
-    pub fn new(job: &'a Job<'a>, item: &'a Item) -> Self {
-        Self { job, item, known: FxHashMap::default(), left_out: FxHashSet::default() }
+    pub(super) fn new(job: &'a Job<'a>, item: &'a Item, request: &'a Request) -> Self {
+        Self { job, item, request, known: FxHashMap::default(), left_out: FxHashSet::default() }
     }
 
     /// Leaves out the pointers that may come from memory, a call or an integer.
@@ -103,6 +110,11 @@ impl<'a> Origins<'a> {
                 let base = self.of(pointer.operand(0));
                 Origin { offset: add_gep_offset(&b, base.offset, pointer), ..base }
             }
+            Op::Call => {
+                let (base, b) = (self.of(pointer.operand(0)), Builder::before(pointer.next()));
+                let is_null = b.test(Predicate::Eq, b.to_bits(pointer), 0);
+                Origin { size: b.select(is_null, Value::i64(0), base.size), ..base }
+            }
             _ => self.of(pointer.operand(0)),
         }
     }
@@ -129,16 +141,17 @@ impl<'a> Origins<'a> {
         {
             return self.argument(&b, index as i64);
         }
+        if pointer.is_instruction() {
+            let address = b.to_bits(pointer);
+            let [object, start, size] = self.request.locate(&b, address);
+            return Origin { object, offset: b.sub(address, start), size };
+        }
         let offset = b.with(Op::Sub, b.to_bits(pointer), NULL_BYTES as i64);
         Origin { offset, ..Origin::at_start(Object::Unknown, i64::MAX as u64) }
     }
 
     fn argument(&self, b: &Builder, index: i64) -> Origin {
-        let load = |ty: Type, base: Value, offset: i64| {
-            let value = b.load(ty, b.offset_by(base, offset), 8);
-            value.set_line(CHECKED);
-            value
-        };
+        let load = |ty: Type, base: Value, offset: i64| load_unchecked(b, ty, base, offset);
         let launch = self.item.param(Input::Launch);
         let bounds = load(launch.ty(), launch, offset_of!(Launch, bounds) as i64);
         let [offset, size] = [0, 8].map(|field| load(Type::int(64), bounds, 16 * index + field));

@@ -147,3 +147,50 @@ fn a_null_pointer_stays_null_in_another_address_space_and_no_other_becomes_it() 
     let expression = "0; local int own[2]; *out = f(own, *out)";
     assert_eq!(value(head, expression, "-cl-std=CL3.0"), 15);
 }
+
+#[test]
+fn work_items_may_write_different_components_of_one_vector() {
+    let cl = setup();
+    // Four work-items share each vector, of which the first `lanes` components are written.
+    for (ty, lanes, body) in [
+        ("int4", 4, "v[at][part] += i;"),
+        (
+            "int4",
+            4,
+            "if (part == 0) v[at].x += i; else if (part == 1) v[at].s1 += i; else v[at][part] = i + 7;",
+        ),
+        (
+            "int3",
+            3,
+            "if (part == 0) v[at].x += i; else if (part == 1) v[at].zy = i + 7 + (int2)(1, 0);",
+        ),
+        (
+            "int4",
+            4,
+            "if (part == 0) v[at].lo += i + (int2)(0, 1); if (part == 3) v[at].hi.yx = i + (int2)(7, 6);",
+        ),
+        ("volatile int4", 4, "v[at][(uchar)part] = i + 7;"),
+    ] {
+        let source = format!(
+            "kernel void k(global {ty} *v) {{ int i = get_global_id(0), at = i / 4, part = i % 4; {body} }}"
+        );
+        let got = cl.apply(&cl.kernel(&source, "", "k"), &[7; 4096], &[], Range::new([4096]));
+        assert!(
+            got.into_iter().eq((0..4096).map(|i| if i % 4 < lanes { i + 7 } else { 7 })),
+            "{body}"
+        );
+    }
+}
+
+#[test]
+fn a_header_may_be_joined_from_files_with_byte_order_marks() {
+    let cl = setup();
+    let header = cl.context.program("\u{feff}#define A 3\r\n\u{feff}#define B 4\r\n").unwrap();
+    let unit = cl
+        .context
+        .program("#include \"h.h\"\nkernel void k(global int *v) { *v = A * B; }")
+        .unwrap();
+    unit.compile("", &[("h.h", &header)]).unwrap();
+    let kernel = cl.context.link(&[&unit], "").unwrap().kernel("k").unwrap();
+    assert_eq!(cl.apply(&kernel, &[0], &[], Range::new([1])), [12]);
+}

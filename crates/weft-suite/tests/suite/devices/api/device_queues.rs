@@ -155,3 +155,35 @@ fn spirv_enqueues_a_function() {
     let counts = cl.apply(&program.kernel("k").unwrap(), &[0], &[], Range::new([1]));
     assert_eq!(counts, [multiple as i32 + 5]);
 }
+
+#[test]
+fn a_child_has_uniform_groups_if_its_program_promises_them() {
+    let cl = setup();
+    require!(cl.claims(CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES));
+    let _default = queue(&cl, DEFAULT);
+    let source = format!(
+        "{HEAD}kernel void k(global int *v) {{ v[0] = RUN(ndrange_1D(10, 4), ^{{ atomic_inc(v + 1); }}); }}"
+    );
+    for (option, expected) in [("", [0, 10]), ("-cl-uniform-work-group-size", [-101, 0])] {
+        let kernel = cl.kernel(&source, &format!("-cl-std=CL3.0 {option}"), "k");
+        assert_eq!(cl.apply(&kernel, &[0; 2], &[], Range::new([1])), expected);
+    }
+}
+
+#[test]
+fn units_keep_their_own_blocks_though_their_functions_have_one_name() {
+    let cl = setup();
+    require!(cl.claims(CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES));
+    let _default = queue(&cl, DEFAULT);
+    let [first, second] = [1, 2].map(|n| {
+        let source = format!(
+            "{HEAD}static void own(global int *v) {{ RUN(ONE, ^{{ *v = {n}; }}); }}
+            kernel void k{n}(global int *v) {{ own(v); }}"
+        );
+        let unit = cl.context.program(source).unwrap();
+        unit.compile("-cl-std=CL3.0", &[]).map(|()| unit).unwrap()
+    });
+    let program = cl.context.link(&[&first, &second], "").unwrap();
+    let run = |name| cl.apply(&program.kernel(name).unwrap(), &[0], &[], Range::new([1]))[0];
+    assert_eq!(["k1", "k2"].map(run), [1, 2]);
+}

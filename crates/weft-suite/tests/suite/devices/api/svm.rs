@@ -96,6 +96,34 @@ fn the_host_and_a_running_kernel_share_fine_grained_atomics() {
 }
 
 #[test]
+fn a_kernel_that_waits_for_the_host_never_runs_inside_an_enqueue_call() {
+    let cl = setup();
+    require!(has(&cl, CL_DEVICE_SVM_FINE_GRAIN_BUFFER | CL_DEVICE_SVM_ATOMICS));
+    let shared = allocate(&cl, CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS, 8, 0);
+    let [flag, seen] = passed::<[AtomicU32; 2]>(shared);
+    for look in ["atomic_load((global atomic_uint *)p)", "*(volatile uint *)p", "atomic_or(p, 0)"] {
+        let source = format!(
+            "uint look(global uint *p) {{ return {look}; }}
+            kernel void k(global uint *p) {{
+                for (uint n = 0; n < 1u << 31 && !look(p); n++) {{}}
+                p[1] = look(p);
+            }}"
+        );
+        let kernel = cl.kernel(&source, "-cl-std=CL3.0", "k");
+        assert_eq!(code!(kernel, clSetKernelArgSVMPointer(kernel.raw(), 0, shared)), CL_SUCCESS);
+        // It is quick many times, and then waits: alone, and ahead of a long backlog.
+        for (start, behind) in [[(1, 0); 40].as_slice(), &[(0, 0), (0, 1500)]].concat() {
+            flag.store(start, SeqCst);
+            cl.queue.run(&kernel, &[], Range::new([1])).unwrap();
+            (0..behind).for_each(|_| drop(marker(&cl.queue, &[])));
+            flag.store(1, SeqCst);
+            cl.queue.finish().unwrap();
+            assert_eq!(seen.load(SeqCst), 1, "{look}");
+        }
+    }
+}
+
+#[test]
 fn system_memory_needs_no_allocation() {
     let cl = setup();
     require!(has(&cl, CL_DEVICE_SVM_FINE_GRAIN_SYSTEM));

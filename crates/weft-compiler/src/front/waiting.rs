@@ -1,0 +1,37 @@
+//! Whether a kernel may wait for something outside its launch. The answer errs towards yes.
+
+use crate::provided::{source_name, space};
+use crate::reach::Reach;
+use rustc_hash::FxHashSet;
+use weft_llvm::{Function, Op, Value};
+
+pub fn may_wait(reach: &Reach) -> bool {
+    let defined = || reach.functions.iter().copied().filter(|function| function.is_defined());
+    defined().any(has_loop) && defined().flat_map(Function::instructions).any(looks_outside)
+}
+
+/// In any order of the blocks, a loop has a branch that goes back.
+fn has_loop(function: Function) -> bool {
+    let mut earlier = FxHashSet::default();
+    function.blocks().into_iter().any(|block| {
+        earlier.insert(block);
+        block.successors().iter().any(|next| earlier.contains(next))
+    })
+}
+
+/// Whether an instruction can see what others do while the kernel runs.
+fn looks_outside(instruction: Value) -> bool {
+    let is_shared = |pointer: Value| {
+        pointer.ty().address_space().is_some_and(|s| s != space::PRIVATE && s != space::LOCAL)
+    };
+    let Some(callee) = instruction.callee().filter(|callee| !callee.is_defined()) else {
+        let is_fresh = || instruction.is_atomic() || instruction.is_volatile();
+        let reads = instruction.op() != Op::Store && instruction.is_used();
+        return reads && instruction.address().is_some_and(is_shared) && is_fresh();
+    };
+    let symbol = callee.name();
+    let name = source_name(&symbol).to_ascii_lowercase();
+    // A fence makes plain reads fresh.
+    let is_atomic = name.contains("atom") && instruction.operands().next().is_some_and(is_shared);
+    name.contains("fence") || (name.contains("pipe") || is_atomic) && instruction.is_used()
+}
