@@ -76,6 +76,14 @@ const FAULTS: &[(&str, &str)] = &[
         "7: work-item (15, 0, 0) writes 1 byte at offset 15 of a local variable, which has 15 bytes",
     ),
     (
+        "local char a[20];\nchar *p = a + 5;\nif (i < 16) p[own] = 0;",
+        "8: work-item (15, 0, 0) writes 1 byte at offset 20 of a local variable, which has 20 bytes",
+    ),
+    (
+        "constant int *p = table + 1;\nif (i < 4) v[i] = p[i];",
+        "7: work-item (3, 0, 0) reads 4 bytes at offset 16 of a constant variable, which has 16 bytes",
+    ),
+    (
         "int a[31] = {0};\nv[i] = a[v[i]];",
         "7: work-item (31, 0, 0) reads 4 bytes at offset 124 of a private variable, which has 124 bytes",
     ),

@@ -60,6 +60,7 @@ pub fn flatten(job: &Job<'_>, item: &Item) {
     // Splitting private structures shows where more pointers come from.
     inline::flatten(job.machine, &module, item.function);
     if let Some(request) = Request::find(item.function) {
+        module.variables().into_iter().for_each(Value::expand_constant_users);
         request.guard_accesses(Origins::new(job, item, &request));
     }
 }
