@@ -1,6 +1,7 @@
 //! Turns source into portable IR, and IR into machine code, without linking LLVM: a [`Builder`]
 //! answers from the disk cache when it can and asks the compiler process when it must.
 
+mod attempts;
 pub mod binary;
 mod builder;
 pub mod bundle;
@@ -10,6 +11,7 @@ pub mod host;
 pub mod options;
 mod trace;
 
+pub use attempts::Attempts;
 pub use builder::{Builder, Executable, MachineCode};
 
 use std::fmt;

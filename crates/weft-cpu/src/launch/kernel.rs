@@ -5,9 +5,9 @@ use super::forms::{Field, Forms, Topic};
 use super::variants::{self, Variants};
 use crate::{lock, machine};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
-use weft_build::Executable;
+use weft_build::{Attempts, Executable};
 use weft_device::{DeviceError, Kernel, Launch, Outline, local_size};
 use weft_kernel::abi::{ArgLayout, MAX_GROUP_ITEMS};
 use weft_kernel::assist;
@@ -51,7 +51,7 @@ impl Program {
 }
 
 /// Filled by the first launch that needs it. Others wait for that one, and for no other variant.
-type Slot = Arc<OnceLock<Result<Arc<Forms>, DeviceError>>>;
+type Slot = Arc<Attempts<Arc<Forms>, DeviceError>>;
 
 /// The kernels that a program can enqueue, by their numbers.
 pub(super) type Blocks = Arc<[Arc<dyn Kernel>]>;
@@ -83,12 +83,11 @@ impl CpuKernel {
         let mut variant = variants::best(kernel, outline, part, generator.vectorise);
         variant.checked = generator.checks;
         let slot = lock(&self.variants).choose(&mut variant);
-        slot.get_or_init(|| {
+        slot.get_or_try(|| {
             let first = generator.generate(executable, &self.info().name, variant.clone())?;
             lock(&self.variants).large |= first.about.large;
             Ok(Arc::new(Forms::new(variant, first)))
         })
-        .clone()
     }
 
     pub(super) fn generator(&self) -> &Generator {

@@ -7,8 +7,9 @@ use super::tuner::{Run, Tuner};
 use crate::gpu::{Result, Trouble, failed};
 use crate::{calls, driver, lock};
 use rustc_hash::FxHashMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
+use weft_build::Attempts;
 use weft_build::host::start_optional_thread;
 use weft_config::Tuning;
 use weft_device::{DeviceError, Kernel, Outline};
@@ -44,7 +45,7 @@ struct Variants {
     code: Mutex<FxHashMap<GpuVariant, Arc<Slot>>>,
 }
 
-type Slot = OnceLock<Result<Arc<Loaded>>>;
+type Slot = Attempts<Arc<Loaded>, Trouble>;
 
 /// Launches that are tuned together: a variant with its first tile, and the order of their sizes.
 type Topic = (GpuVariant, [u8; 3]);
@@ -200,7 +201,7 @@ impl Variants {
         let known = lock(&self.code).get(variant).cloned();
         let slot =
             known.unwrap_or_else(|| lock(&self.code).entry(variant.clone()).or_default().clone());
-        let code = slot.get_or_init(|| self.program.generate(variant)).clone();
+        let code = slot.get_or_try(|| self.program.generate(variant));
         if let Err(Trouble::Driver(_)) = code {
             // Memory may be found for it later.
             lock(&self.code).remove(variant);
