@@ -71,6 +71,20 @@ struct Order {
     count: u32,
     /// The last command whose number was a multiple of [`STRIDE`].
     milestone: Option<Arc<Event>>,
+    /// The last command, if it told of an earlier one's failure. PyOpenCL silently repeats a call
+    /// that runs out of resources, and must not then get results that were never made.
+    told: Option<(Call, Error)>,
+}
+
+/// A blocking transfer or map: its type, and the address of its object if it has one.
+#[derive(PartialEq)]
+struct Call(cl_command_type, Option<usize>);
+
+impl Call {
+    fn of(event: &Event) -> Option<Self> {
+        let object = event.with_uses(|uses| uses.first().map(|object| Arc::as_ptr(object).addr()));
+        Some(Self(event.command_type(), object)).filter(|call| call.0 != CL_COMMAND_MARKER)
+    }
 }
 
 impl Queue {
@@ -201,7 +215,15 @@ impl Queue {
         let is_foreign = |line: &Line| !Weak::ptr_eq(&line.window, &self.line.window);
         let foreign = waits.iter().filter(|wait| wait.line().is_some_and(is_foreign));
         foreign.for_each(|wait| wait.close_window(Cause::Elsewhere));
-        let milestone = lock(&self.order).add(event, fence, &self.line, &mut waits);
+        let call = blocking.then(|| Call::of(event)).flatten();
+        let mut order = lock(&self.order);
+        if let Some((_, error)) = order.told.take().filter(|(told, _)| Some(told) == call.as_ref())
+        {
+            return Err(error);
+        }
+        let milestone = order.add(event, fence, &self.line, &mut waits);
+        drop(order);
+        let earlier = if blocking { waits.clone() } else { Vec::new() };
         let pending = Pending { event: event.clone(), command, waits, touches };
         match &self.window {
             Some(window) => window.push(pending, noted, in_order, blocking),
@@ -214,7 +236,11 @@ impl Queue {
         if blocking {
             event.wait();
             if event.status() != CL_COMPLETE {
-                return Err(self.line.take_failure().unwrap_or((&DeviceError::WaitFailed).into()));
+                let error = self.line.take_failure().unwrap_or((&DeviceError::WaitFailed).into());
+                if earlier.iter().any(|wait| wait.status() < CL_COMPLETE) {
+                    lock(&self.order).told = call.map(|call| (call, error));
+                }
+                return Err(error);
             }
         }
         Ok(())

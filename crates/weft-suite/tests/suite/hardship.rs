@@ -7,8 +7,8 @@ use std::process::Stdio;
 use std::time::Duration;
 use std::{env, fs, io, thread};
 use weft_cl::Range;
-use weft_cl::sys::{CL_BUILD_PROGRAM_FAILURE, CL_MEM_OBJECT_ALLOCATION_FAILURE};
-use weft_suite::{Child, Setup, in_child, process, scratch, setup};
+use weft_cl::sys::*;
+use weft_suite::{Child, Setup, compiler, in_child, process, scratch, setup};
 
 fn assert_adds(cl: &Setup, step: i32) {
     let source = format!("kernel void add(global int *v) {{ v[get_global_id(0)] += {step}; }}");
@@ -39,6 +39,35 @@ fn a_compiler_that_is_killed_in_a_build_fails_that_build_alone() {
         assert!(error.to_string().contains("SIGKILL"), "{error}");
         assert_adds(&cl, 2);
     });
+}
+
+#[test]
+fn a_launch_that_could_not_get_its_code_gets_it_the_next_time() {
+    if Child::role().is_none() {
+        let link = scratch("absent compiler").join("weft-compiler");
+        std::os::unix::fs::symlink(compiler(), &link).unwrap();
+        return drop(
+            Child::new("user").env("WEFT_COMPILER", link).env("WEFT_CACHE_SIZE", "0").run(),
+        );
+    }
+    let (cl, link) = (setup(), compiler());
+    let kernel = cl.kernel("kernel void k(global int *v) { *v += 1; }", "", "k");
+    let (buffer, away) = (cl.context.buffer_from(&[1]).unwrap(), link.with_extension("away"));
+    fs::rename(&link, &away).unwrap();
+    for compiler in process::children() {
+        // SAFETY: this process's only children are its compilers.
+        unsafe { libc::kill(compiler, libc::SIGKILL) };
+    }
+    cl.queue.run(&kernel, &[&buffer], Range::new([1])).unwrap();
+    // PyOpenCL makes the second call itself, and would take its old bytes for the result.
+    let read = || cl.queue.read::<i32>(&buffer).map_err(|error| error.code());
+    assert_eq!(
+        [read(), read(), read()],
+        [Err(CL_OUT_OF_RESOURCES), Err(CL_OUT_OF_RESOURCES), Ok(vec![1])]
+    );
+    fs::rename(away, link).unwrap();
+    cl.queue.run(&kernel, &[], Range::new([1])).unwrap();
+    assert_eq!(cl.queue.read(&buffer), Ok(vec![2]));
 }
 
 #[test]
