@@ -23,6 +23,8 @@ pub struct Event {
     status: AtomicI32,
     /// When it was queued, submitted, started and ended, if its queue is profiling.
     times: Option<[AtomicU64; 4]>,
+    /// When its device said that it had ended, if it has `times`.
+    reported: AtomicU64,
     /// Whether anyone has asked to hear of changes. Most events never need their lock.
     watched: AtomicBool,
     watchers: Mutex<Vec<Watcher>>,
@@ -67,6 +69,7 @@ impl Event {
             command_type,
             status,
             times: None,
+            reported: AtomicU64::new(0),
             watched,
             watchers,
             ended,
@@ -183,6 +186,14 @@ impl Event {
             Some(_) => fail(CL_PROFILING_INFO_NOT_AVAILABLE, "the command has not completed"),
             None => fail(CL_PROFILING_INFO_NOT_AVAILABLE, "the event is not being profiled"),
         }
+    }
+
+    /// A time by which a profiled command had surely ended. Its profile may come from another
+    /// clock, and put the end earlier than it was.
+    pub fn ended_by(&self) -> Option<u64> {
+        (self.times.is_some() && self.status() == CL_COMPLETE)
+            .then(|| self.reported.load(Relaxed))
+            .filter(|&time| time > 0)
     }
 
     /// Calls `call` once the event reaches `status`, with that status or with its error.
@@ -356,7 +367,12 @@ impl Progress for Event {
         if self.status() > CL_RUNNING {
             self.stamp(2);
         }
-        self.stamp(3);
+        if let Some([.., end]) = &self.times {
+            self.reported.store(now(), Relaxed);
+            if end.load(Relaxed) == 0 {
+                end.store(self.reported.load(Relaxed), Relaxed);
+            }
+        }
         self.label.get().inspect(|label| self.record(label, &outcome));
         if let Some(line) = self.line().filter(|line| !line.pulse.load(Relaxed)) {
             line.pulse.store(true, Relaxed);

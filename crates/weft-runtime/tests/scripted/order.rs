@@ -107,6 +107,19 @@ fn callbacks_come_once_each_in_order_of_status_and_off_the_ending_thread() {
 }
 
 #[test]
+fn a_command_has_ended_by_when_that_was_reported_whatever_its_profile_says() {
+    let rig = Rig::new(CL_QUEUE_PROFILING_ENABLE);
+    let (event, early) = (rig.command(1, &[]), std::time::Instant::now());
+    let task = rig.script.take();
+    task.completion.ran(early, early);
+    let still_running = weft_runtime::now();
+    assert_eq!(event.ended_by(), None);
+    task.finish(Ok(()));
+    assert!(event.time(CL_PROFILING_COMMAND_END).unwrap() <= still_running);
+    assert!(event.ended_by().unwrap() >= still_running);
+}
+
+#[test]
 fn a_profile_ascends_and_appears_on_completion() {
     let rig = Rig::new(CL_QUEUE_PROFILING_ENABLE);
     let event = rig.command(1, &[]);

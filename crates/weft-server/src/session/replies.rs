@@ -182,7 +182,7 @@ impl Replies {
         reply.times = times(&work);
         counts::add(|counts| &counts.busy_ns, reply.times[3].saturating_sub(reply.times[2]));
         if let Payload::Changes(lives, id) = &work.payload {
-            let ended = work.event.time(CL_PROFILING_COMMAND_END).unwrap_or(u64::MAX);
+            let ended = work.event.ended_by().unwrap_or(u64::MAX);
             lives.collect(*id, ended, |answer| {
                 self.main.push(&Reply { answer, ..Reply::default() }, None)
             });
