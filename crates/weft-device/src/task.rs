@@ -47,11 +47,6 @@ pub trait Progress: Send + Sync {
         false
     }
 
-    /// Whether nobody can tell when it ends, so that a device may report it with later tasks.
-    fn is_anonymous(&self) -> bool {
-        false
-    }
-
     /// The command has ended. Called exactly once.
     fn end(&self, outcome: Outcome);
 
@@ -89,11 +84,6 @@ impl Completion {
     /// Whether the command's times are wanted.
     pub fn is_timed(&self) -> bool {
         self.0.as_ref().is_some_and(|progress| progress.is_timed())
-    }
-
-    /// As [`Progress::is_anonymous`].
-    pub fn is_anonymous(&self) -> bool {
-        self.0.as_ref().is_some_and(|progress| progress.is_anonymous())
     }
 
     /// Gives the task its [`Ticket::tag`], unless it has one.

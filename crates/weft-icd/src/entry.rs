@@ -99,7 +99,7 @@ pub fn command(
     let code = CL_INVALID_EVENT_WAIT_LIST;
     ensure(waits.is_null() == (count == 0), code, "the wait list and its length disagree")?;
     let waits = events(waits.slice(count as usize)).map_err(|error| Error { code, ..error })?;
-    let event = body(queue.queue.after(waits)?.anonymous(out.is_null()))?;
+    let event = body(queue.queue.after(waits)?)?;
     if !out.is_null() {
         out.set(Handle::new(Event { event, origin: Origin::Command(queue) }));
     }

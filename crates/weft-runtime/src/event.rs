@@ -33,8 +33,6 @@ pub struct Event {
     uses: Mutex<Vec<Arc<Memory>>>,
     /// Whether `times` are for fusion or a trace alone.
     unprofiled: bool,
-    /// Whether the application has no handle to it.
-    pub(crate) anonymous: AtomicBool,
     /// Whether its queue's window has the command.
     pub(crate) noted: AtomicBool,
     /// The commands that it runs as one with.
@@ -62,7 +60,7 @@ enum Action {
 
 impl Event {
     fn new(owner: Owner, command_type: cl_command_type, status: cl_int) -> Self {
-        let (watched, watchers, ended, uses, anonymous, noted, ride, label) = Default::default();
+        let (watched, watchers, ended, uses, noted, ride, label) = Default::default();
         let status = AtomicI32::new(status);
         Self {
             owner,
@@ -75,7 +73,6 @@ impl Event {
             ended,
             uses,
             unprofiled: false,
-            anonymous,
             noted,
             ride,
             label,
@@ -357,10 +354,6 @@ impl Progress for Event {
 
     fn is_timed(&self) -> bool {
         self.times.is_some()
-    }
-
-    fn is_anonymous(&self) -> bool {
-        self.anonymous.load(Relaxed) && self.ride.get().is_none() && !self.watched.load(Relaxed)
     }
 
     fn end(&self, outcome: Outcome) {

@@ -1,8 +1,7 @@
 //! Where tasks end in their stream.
 //!
 //! Marking that is a call of the driver, so it is put off until the mark is needed or more work is
-//! about to follow. A launch that is awaited by its flag gets none, and launches whose events
-//! nobody has share one.
+//! about to follow. A launch that is awaited by its flag gets none.
 
 use crate::driver::{self, Stream};
 use crate::gpu::Gpu;
@@ -11,20 +10,11 @@ use crate::marks::Mark;
 use std::sync::{Arc, Mutex, Weak};
 use weft_device::{Tag, Ticket};
 
-/// The most launches that share an end. Their buffers and code are kept until the last is done.
-const MOST_SHARERS: u32 = 16;
-
 pub(super) struct End {
     gpu: Arc<Gpu>,
     stream: Arc<Stream>,
-    place: Mutex<Place>,
-}
-
-enum Place {
-    /// The present end of the stream, with room for this many more tasks.
-    Open(u32),
-    /// It has no mark if the card was already past it.
-    Fixed(driver::Result<Option<Arc<Mark>>>),
+    /// Nothing while it is the present end of the stream. It gets no mark if the card is past it.
+    mark: Mutex<Option<driver::Result<Option<Arc<Mark>>>>>,
 }
 
 /// How far a task has come, as one that waits for it must know.
@@ -52,55 +42,28 @@ impl Standing {
 }
 
 impl End {
-    /// The present end of `stream`. Before more work is added there, it must be fixed or `shared`.
-    pub(super) fn open(gpu: &Arc<Gpu>, stream: &Arc<Stream>, shared: bool) -> Arc<Self> {
-        let place = Mutex::new(Place::Open(if shared { MOST_SHARERS - 1 } else { 0 }));
-        Arc::new(Self { gpu: gpu.clone(), stream: stream.clone(), place })
+    /// The present end of `stream`. It must be fixed before more work is added there.
+    pub(super) fn open(gpu: &Arc<Gpu>, stream: &Arc<Stream>) -> Arc<Self> {
+        Arc::new(Self { gpu: gpu.clone(), stream: stream.clone(), mark: Mutex::default() })
     }
 
     pub(super) fn is_in(&self, stream: &Arc<Stream>) -> bool {
         Arc::ptr_eq(&self.stream, stream)
     }
 
-    pub(super) fn has_room(&self) -> bool {
-        matches!(*lock(&self.place), Place::Open(1..))
-    }
-
-    /// Makes it the end of the work just added too, unless another thread has fixed it meanwhile.
-    pub(super) fn join(&self, shared: bool) -> bool {
-        let Place::Open(room @ 1..) = &mut *lock(&self.place) else { return false };
-        *room = if shared { *room - 1 } else { 0 };
-        true
-    }
-
-    /// Lets no more work join it.
-    pub(super) fn close(&self) {
-        if let Place::Open(room) = &mut *lock(&self.place) {
-            *room = 0;
-        }
-    }
-
     /// Its mark, which is set now if it has none. There is none if the card is known to be past it.
     pub(super) fn fix(&self, timed: bool) -> driver::Result<Option<Arc<Mark>>> {
-        let mut place = lock(&self.place);
-        if let Place::Fixed(mark) = &*place {
-            return mark.clone();
-        }
-        let mark = match self.gpu.marks.set(&self.stream, timed) {
+        let set = || match self.gpu.marks.set(&self.stream, timed) {
             // The work still runs, so its end must be waited for some other way.
             Err(error) if !error.is_fault() => self.stream.synchronise().map(|()| None),
             mark => mark.map(|mark| Some(Arc::new(mark))),
         };
-        *place = Place::Fixed(mark.clone());
-        mark
+        lock(&self.mark).get_or_insert_with(set).clone()
     }
 
     /// Records that the card is past it.
     pub(super) fn pass(&self) {
-        let mut place = lock(&self.place);
-        if let Place::Open(_) = *place {
-            *place = Place::Fixed(Ok(None));
-        }
+        lock(&self.mark).get_or_insert(Ok(None));
     }
 
     pub(super) fn is_reached(&self) -> driver::Result<bool> {

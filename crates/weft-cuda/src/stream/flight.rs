@@ -96,17 +96,17 @@ impl Lane {
         let (far, flag) =
             (state.flying.len() * 3 / 4, state.flying.front().and_then(|f| f.remains.flag));
         drop(state);
+        let end =
+            |index: usize| lock(&self.state).flying.get(index).map(|flight| flight.end.clone());
         if let Some(shown) = flag.and_then(|raising| self.flag.shows(raising)) {
+            shown.then(|| end(0)).flatten().inspect(|end| end.pass());
             return (shown.into(), Ok(()));
         }
         for index in [far, 0].into_iter().take(if far == 0 { 1 } else { 2 }) {
-            let Some(end) = lock(&self.state).flying.get(index).map(|flight| flight.end.clone())
-            else {
-                break;
-            };
-            match end.is_reached() {
-                Ok(false) => {}
-                reached => return (index + 1, reached.map(drop)),
+            match end(index).map(|end| end.is_reached()) {
+                None => break,
+                Some(Ok(false)) => {}
+                Some(reached) => return (index + 1, reached.map(drop)),
             }
         }
         (0, Ok(()))
@@ -129,12 +129,6 @@ impl Lane {
         };
         if flight.remains.fresh_bytes > 0 {
             self.fresh_bytes.fetch_sub(flight.remains.fresh_bytes, Relaxed);
-        }
-        // A task that is being issued may share the end. Any later one will not find it.
-        let was_last = state.flying.is_empty() && !state.issuing;
-        drop(state);
-        if was_last {
-            flight.end.pass();
         }
         Some(flight)
     }

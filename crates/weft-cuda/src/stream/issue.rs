@@ -36,24 +36,14 @@ impl Lane {
     /// was flying. Returns how many are then flying.
     pub(super) fn issue(self: &Arc<Self>, mut task: Task, last: Option<Arc<End>>) -> usize {
         let mut remains = Remains::default();
-        let is_launch = matches!(task.command, Command::Launch(_));
-        if last.as_ref().is_some_and(|end| !(is_launch && end.has_room())) {
-            self.fix(&last);
-        }
-        let added = catch_unwind(AssertUnwindSafe(|| self.add(&mut task, &last, &mut remains)));
+        // It must not end later for what is added now. An error shows when it is retired.
+        last.inspect(|end| drop(end.fix(false)));
+        let added = catch_unwind(AssertUnwindSafe(|| self.add(&mut task, &mut remains)));
         let added = added.unwrap_or_else(|_| Err(failed("an internal error stopped the command")));
         let is_alone = remains.start.is_none() && self.is_drained();
         remains.flag = is_alone.then(|| self.flag.raise(&self.stream)).flatten();
         // Even a task that failed may have left work in the stream.
-        let shared = is_launch && task.completion.is_anonymous() && remains.channel.is_none();
-        let end = match last {
-            Some(end) if end.join(shared) => end,
-            _ => {
-                // Its end may have been closed while the work was added.
-                self.fix(&last);
-                End::open(&self.traffic.gpu, &self.stream, shared)
-            }
-        };
+        let end = End::open(&self.traffic.gpu, &self.stream);
         let timed = remains.start.is_some().then(|| end.fix(true)).transpose();
         let outcome = added.and(timed.map(drop).map_err(Into::into));
         task.completion.set_tag(Standing::tag(outcome.is_ok().then_some(&end)));
@@ -78,19 +68,9 @@ impl Lane {
         flying
     }
 
-    /// Keeps the flying tasks from ending later for what is added next. An error shows when they
-    /// are retired.
-    fn fix(&self, last: &Option<Arc<End>>) {
-        match last {
-            Some(end) if self.is_drained() => end.pass(),
-            Some(end) => drop(end.fix(false)),
-            None => {}
-        }
-    }
-
-    fn add(&self, task: &mut Task, last: &Option<Arc<End>>, remains: &mut Remains) -> Result {
+    fn add(&self, task: &mut Task, remains: &mut Remains) -> Result {
         let (traffic, gpu) = (&self.traffic, &self.traffic.gpu);
-        task.waits.iter().try_for_each(|wait| self.follow(wait, last))?;
+        task.waits.iter().try_for_each(|wait| self.follow(wait))?;
         match transfer::needs(gpu, &task.command) {
             Needs::Source { .. } if !traffic.has_landings() => {}
             Needs::Nothing => {}
@@ -104,9 +84,6 @@ impl Lane {
         let start = |remains: &mut Remains| -> Result {
             remains.origin = task.completion.is_timed().then(|| gpu.marks.origin()).transpose()?;
             let timed = remains.origin.is_some() || remains.trial.is_some();
-            if timed || remains.channel.is_some() {
-                self.fix(last);
-            }
             remains.start = timed.then(|| gpu.marks.set(&self.stream, true)).transpose()?;
             Ok(())
         };
@@ -140,11 +117,10 @@ impl Lane {
     }
 
     /// Makes the stream wait for another task, once that has been issued.
-    fn follow(&self, wait: &Ticket, last: &Option<Arc<End>>) -> Result {
+    fn follow(&self, wait: &Ticket) -> Result {
         match patience::until(|| Standing::of(wait)) {
             Standing::Failed => Err(DeviceError::WaitFailed.into()),
             Standing::Flying(end) if !end.is_in(&self.stream) => {
-                self.fix(last);
                 Ok(end.fix(false)?.map_or(Ok(()), |mark| self.stream.wait_for(mark.event))?)
             }
             _ => Ok(()),

@@ -63,15 +63,10 @@ struct State {
 }
 
 impl State {
-    /// The end of the last task that is flying, which alone may still be open.
-    fn last_end(&self) -> Option<Arc<End>> {
-        self.flying.back().map(|flight| flight.end.clone())
-    }
-
-    /// Takes the turn to issue, and gives what [`Lane::issue`] starts from.
+    /// Takes the turn to issue, and gives the end of the last flying task, which alone may be open.
     fn begin_issuing(&mut self) -> Option<Arc<End>> {
         self.issuing = true;
-        self.last_end()
+        self.flying.back().map(|flight| flight.end.clone())
     }
 }
 
@@ -100,9 +95,6 @@ impl Stream for CudaStream {
     }
 
     fn wait(&self, task: &Ticket) {
-        // Launches that other threads add from now on must not put the task's end off.
-        let last = lock(&self.0.state).last_end();
-        last.inspect(|end| end.close());
         patience::until(|| {
             self.0.retire();
             task.succeeded()

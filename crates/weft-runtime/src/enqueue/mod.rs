@@ -19,7 +19,6 @@ use crate::{Event, Kernel, Memory, Queue, Result, Shape, ensure};
 use rect::Side;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use weft_device::Command;
 use weft_khronos::*;
 
@@ -45,7 +44,6 @@ pub struct Enqueue<'a> {
     waits: Vec<Arc<Event>>,
     fence: Fence,
     blocking: bool,
-    anonymous: bool,
     touches: Vec<Touch>,
     /// Where a command that is being recorded goes, in place of the queue.
     tape: Option<&'a mut Option<Step>>,
@@ -63,15 +61,7 @@ impl Queue {
         self.check_on_host()?;
         waits.iter().try_for_each(|wait| self.context().admit(wait.context()))?;
         let fence = Fence { follows_all: false, precedes_all: false };
-        Ok(Enqueue {
-            queue: self,
-            waits,
-            fence,
-            blocking: false,
-            anonymous: false,
-            touches: Vec::new(),
-            tape: None,
-        })
+        Ok(Enqueue { queue: self, waits, fence, blocking: false, touches: Vec::new(), tape: None })
     }
 }
 
@@ -93,11 +83,6 @@ impl<'a> Enqueue<'a> {
     /// Makes the call wait for the command, and fail if the command does.
     pub fn blocking(self, blocking: bool) -> Self {
         Self { blocking, ..self }
-    }
-
-    /// Says whether the command's event will be dropped unseen.
-    pub fn anonymous(self, anonymous: bool) -> Self {
-        Self { anonymous, ..self }
     }
 
     /// A command that ends after its waits, or after all earlier commands if it has none.
@@ -245,7 +230,6 @@ impl<'a> Enqueue<'a> {
             crate::calls::check_may_block()?;
         }
         let (event, noted) = self.queue.event_for((kind, uses), &command, kernel);
-        event.anonymous.store(self.anonymous, Relaxed);
         binding.tie_to(&event);
         event.trace(&command, kernel);
         self.queue.push(

@@ -61,7 +61,7 @@ fn random_commands_in_four_queues_keep_to_their_waits() {
 #[test]
 fn a_wait_does_not_take_in_later_launches() {
     on_mock(|| {
-        for unseen in [0, 1, 14, 15, 16, 17] {
+        for unseen in [0, 1, 17] {
             let counter = Counter::new();
             let Counter { cl, free, gated, .. } = &counter;
             (0..unseen).for_each(|_| counter.launch_unseen(free));
