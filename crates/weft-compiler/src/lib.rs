@@ -15,6 +15,7 @@ mod fuse;
 mod gpu;
 mod image;
 mod inline;
+mod irreducible;
 mod library;
 mod offline;
 mod provided;

@@ -55,9 +55,12 @@ impl Stage {
         stage.lower_calls();
         module.run(TIDY);
         emit::end_dead_ends(stage.0);
+        crate::irreducible::prepare(stage.0);
         module.run(NORMALISE);
         if loops::restore(stage.0) {
-            module.run(&format!("function(simplifycfg,adce,lower-switch),{NORMALISE}"));
+            module.run("function(simplifycfg,adce,lower-switch)");
+            crate::irreducible::prepare(stage.0);
+            module.run(NORMALISE);
         }
         checkpoint::verify(&module, &name, "stage")?;
         Ok((module, stage, name))

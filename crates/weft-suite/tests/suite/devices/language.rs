@@ -194,3 +194,40 @@ fn a_header_may_be_joined_from_files_with_byte_order_marks() {
     let kernel = cl.context.link(&[&unit], "").unwrap().kernel("k").unwrap();
     assert_eq!(cl.apply(&kernel, &[0], &[], Range::new([1])), [12]);
 }
+
+#[test]
+fn a_jump_may_lead_into_a_loop_within_a_loop() {
+    let source = "kernel void k(global uint *v) {
+        uint x = get_global_id(0), y = v[x], k = x & 15, r = 0;
+        if (y & 1) goto inner;
+    outer:
+        r = r * 3 + k;
+        if (k-- == 0) goto end;
+    inner:
+        r ^= y >> k;
+        if (k > 0) {
+            k--;
+            if (r & 2) goto outer;
+            goto inner;
+        }
+    end:
+        v[x] = r;
+    }";
+    let reference = |(x, &y): (u32, &u32)| {
+        let (mut k, mut r, mut is_outer) = (x & 15, 0_u32, y & 1 == 0);
+        loop {
+            if is_outer {
+                r = r.wrapping_mul(3).wrapping_add(k);
+                let Some(less) = k.checked_sub(1) else { return r };
+                k = less;
+            }
+            r ^= y >> k;
+            let Some(less) = k.checked_sub(1) else { return r };
+            (k, is_outer) = (less, r & 2 != 0);
+        }
+    };
+    let (cl, data) =
+        (setup(), Vec::from_iter((0..512_u32).map(|n| n.wrapping_mul(2_654_435_761) >> 3)));
+    let got = cl.apply(&cl.kernel(source, "", "k"), &data, &[], Range::new([512]));
+    assert!(got.into_iter().eq((0..).zip(&data).map(reference)));
+}
