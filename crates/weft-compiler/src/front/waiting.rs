@@ -31,7 +31,12 @@ fn looks_outside(instruction: Value) -> bool {
     };
     let symbol = callee.name();
     let name = source_name(&symbol).to_ascii_lowercase();
-    // A fence makes plain reads fresh.
+    let is_volatile_copy = instruction.intrinsic() == Some("llvm.memcpy")
+        && is_shared(instruction.operand(1))
+        && instruction.operand(3).as_int() != Some(0);
     let is_atomic = name.contains("atom") && instruction.operands().next().is_some_and(is_shared);
-    name.contains("fence") || (name.contains("pipe") || is_atomic) && instruction.is_used()
+    // These also answer through a pointer.
+    let answers = instruction.is_used() || name.contains("compare_exchange");
+    // A fence makes plain reads fresh.
+    is_volatile_copy || is_atomic && answers || name.contains("pipe") || name.contains("fence")
 }

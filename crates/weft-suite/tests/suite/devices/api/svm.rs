@@ -101,7 +101,13 @@ fn a_kernel_that_waits_for_the_host_never_runs_inside_an_enqueue_call() {
     require!(has(&cl, CL_DEVICE_SVM_FINE_GRAIN_BUFFER | CL_DEVICE_SVM_ATOMICS));
     let shared = allocate(&cl, CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS, 8, 0);
     let [flag, seen] = passed::<[AtomicU32; 2]>(shared);
-    for look in ["atomic_load((global atomic_uint *)p)", "*(volatile uint *)p", "atomic_or(p, 0)"] {
+    for look in [
+        "atomic_load((global atomic_uint *)p)",
+        "*(volatile uint *)p",
+        "atomic_or(p, 0)",
+        "({ uint e = 1; atomic_compare_exchange_strong((global atomic_uint *)p, &e, 1); e; })",
+        "({ struct S { uint a, b; } s = *(volatile global struct S *)p; s.a; })",
+    ] {
         let source = format!(
             "uint look(global uint *p) {{ return {look}; }}
             kernel void k(global uint *p) {{
