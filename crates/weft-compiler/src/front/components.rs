@@ -6,6 +6,9 @@
 use crate::provided::space;
 use weft_llvm::{Builder, Function, Module, Op, Value};
 
+/// The most instructions from a load to its store, which is far more than one assignment has.
+const REACH: usize = 64;
+
 /// Makes each such assignment store only the components that it names.
 pub fn store_singly(module: &Module) {
     let code = module.functions().into_iter().flat_map(Function::instructions);
@@ -21,26 +24,36 @@ pub fn store_singly(module: &Module) {
             single.set_volatile(store.is_volatile());
             store.line().inspect(|&line| single.set_line(line));
         }
-        [store, changed, load].into_iter().for_each(Value::erase);
+        store.erase();
+        [changed, load].into_iter().filter(|each| !each.is_used()).for_each(Value::erase);
     }
 }
 
-/// The load of the vector that `store` puts back changed, if nothing else uses or follows it.
+/// The load of the vector that `store` puts back changed, if nothing between them writes memory.
 fn reloaded(store: Value) -> Option<Value> {
     let (changed, pointer) = (store.operand(0), store.operand(1));
     let is_change = matches!(changed.op(), Op::InsertElement | Op::Shuffle);
     let load = is_change.then(|| changed.operand(0)).filter(|load| load.op() == Op::Load)?;
-    let is_alone = load.users() == [changed] && changed.users() == [store];
     let is_plain = load.operand(0) == pointer
         && pointer.ty().address_space() != Some(space::PRIVATE)
         && load.ty() == changed.ty()
         && load.ty().scalar_bits().is_multiple_of(8)
-        && !load.is_atomic()
         && !store.is_atomic();
-    let is_passed = |each: &Value| *each == changed || *each == load || each.op() == Op::Shuffle;
-    let mut onwards =
-        std::iter::successors(Some(load), |each| is_passed(each).then(|| each.next()));
-    (is_alone && is_plain && onwards.any(|each| each == store)).then_some(load)
+    let onwards = std::iter::successors(Some(load), |&each| is_inert(each).then(|| each.next()));
+    (is_plain && onwards.take(REACH).any(|each| each == store)).then_some(load)
+}
+
+/// Whether an instruction neither writes memory nor orders others' writes, and has a successor.
+fn is_inert(instruction: Value) -> bool {
+    match instruction.op() {
+        Op::Load => !instruction.is_atomic(),
+        Op::Call => {
+            instruction.callee().is_some_and(|callee| callee.is_intrinsic() && callee.is_pure())
+        }
+        Op::Gep | Op::ICmp | Op::FCmp | Op::Select => true,
+        Op::ExtractElement | Op::InsertElement | Op::Shuffle => true,
+        op => op.is_binary() || op.is_cast(),
+    }
 }
 
 /// The index and the value of each new component, or nothing if an old one moves.

@@ -18,6 +18,7 @@ use weft_kernel::protocol::{Bitcode, Built, Goal, Reply, Source};
 use weft_llvm::{Function, Module};
 
 pub use blocks::needs_queues;
+pub use components::store_singly;
 pub use describe::{kernel_info, kernels};
 pub use import::import;
 pub use spirv::read_spirv;
@@ -75,7 +76,7 @@ fn finish(module: &Module, goal: Goal, log: String) -> Result<Built, String> {
         Goal::Executable => {
             blocks::expose(module).map_err(|error| log.clone() + &error)?;
             variables::move_to_buffer(module);
-            components::store_singly(module);
+            store_singly(module);
             relaxed::settle(module);
             kernels(module).into_iter().map(kernel_info).collect()
         }

@@ -1,5 +1,6 @@
 //! Compiling ahead of time: all of a program's kernels as one file of code for a named target.
 
+mod addresses;
 mod amdgcn;
 mod chain;
 mod spirv;

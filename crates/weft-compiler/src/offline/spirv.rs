@@ -1,5 +1,6 @@
 //! SPIR-V, through LLVM's back end.
 
+use super::addresses;
 use crate::provided::source_name;
 use crate::reach::Reach;
 use crate::{answers, front};
@@ -24,6 +25,12 @@ pub fn emit(module: &Module, minor: u32) -> Result<Vec<u8>, String> {
             return Err(format!("error: kernel '{}' {why}\n", kernel.name()));
         }
     }
+    if let Some(function) =
+        module.functions().into_iter().find(|&function| checks_overflow(function))
+    {
+        return Err(format!("error: '{}' cannot be compiled for SPIR-V\n", function.name()));
+    }
+    front::store_singly(module);
     supply_mistranslated(module)?;
     offset_channel_types(module);
     for function in module.functions().into_iter().filter(|function| function.is_defined()) {
@@ -39,7 +46,14 @@ pub fn emit(module: &Module, minor: u32) -> Result<Vec<u8>, String> {
     point_at_first_characters(module);
     keep_truncations(module);
     crate::checkpoint::verify(module, "program", "spirv")?;
-    machine.emit(module)
+    machine.emit(module).map(|code| addresses::mend(&code))
+}
+
+/// What `__builtin_mul_overflow` and `__builtin_sub_overflow` of signed numbers become. LLVM 22 gets
+/// the first wrong, and crashes on the second.
+fn checks_overflow(function: Function) -> bool {
+    let name = function.name();
+    name.starts_with("llvm.smul.with.overflow") || name.starts_with("llvm.ssub.with.overflow")
 }
 
 /// Whether LLVM 22 may turn calls of a built-in into instructions that are invalid or wrong. It

@@ -12,13 +12,15 @@ use weft_suite::{assemble, built, require, scratch, setup};
 const VARIED: &str = r#"
     typedef struct { int a; char b; float4 c; } Mixed;
     global int counter = 3;
+    constant int rows[2][2] = {1, 2, 3, 4};
+    constant int *constant starts[2] = {rows[0], rows[1]};
     kernel void plain(global float *y, const global float *x, float k, int unused) {
         y[get_global_id(0)] = k * sin(x[get_global_id(0)]);
     }
     __attribute__((reqd_work_group_size(64, 1, 1)))
     kernel void together(global double *out, local int *given, Mixed m) {
         local int own[64];
-        own[get_local_id(0)] = given[0] = m.a;
+        own[get_local_id(0)] = given[0] = *starts[m.a];
         barrier(CLK_LOCAL_MEM_FENCE);
         out[get_global_id(0)] = sub_group_reduce_add(own[m.b]) + work_group_reduce_max(m.c.y);
         printf("%d\n", atomic_inc(&counter));
@@ -82,6 +84,28 @@ fn readelf(flags: &[&str], bundle: &Bundle) -> String {
 fn spirv_is_valid() {
     require!(Command::new("spirv-val").arg("--version").output().is_ok());
     examine("spirv-val", &["--target-env", "spv1.4"], &varied("spirv"));
+}
+
+fn through_spirv(source: &str) -> Result<Vec<i32>, String> {
+    let bundle = attempt(&Job::new().input("k.cl", Language::OpenClC, source).target("spirv"))?;
+    let cl = setup();
+    let program = cl.context.program_from_il(code(&bundle)).unwrap();
+    program.build("").unwrap();
+    Ok(cl.apply(&program.kernel("k").unwrap(), &[1, 2, 3, 4], &[], Range::new([4])))
+}
+
+#[test]
+fn spirv_keeps_addresses_inside_variables_and_stores_of_single_components() {
+    let tables = "constant int rows[4][2] = {1, 2, 3, 4, 5, 6, 7, 8};
+        constant struct { char a; int b; } pair = {9, 10};
+        constant int *constant places[4] = {rows[1], &rows[3][1], &pair.b, rows[0]};
+        kernel void k(global int *v) { v[get_global_id(0)] = *places[get_global_id(0)]; }";
+    assert_eq!(through_spirv(tables), Ok(vec![3, 8, 10, 1]));
+    let shared = "kernel void k(global int4 *v) { (*v)[get_global_id(0)] *= 2; }";
+    assert_eq!(through_spirv(shared), Ok(vec![2, 4, 6, 8]));
+    let product =
+        "kernel void k(global int *v) { v[0] = __builtin_smul_overflow(v[1], v[2], v + 3); }";
+    assert!(through_spirv(product).unwrap_err().contains("smul.with.overflow"));
 }
 
 #[test]
