@@ -3,7 +3,7 @@
 use crate::callbacks::CallbackThread;
 use crate::fusion::{Cause, Ride};
 use crate::hold::{self, Held};
-use crate::queue::Line;
+use crate::queue::{Failure, Line};
 use crate::trace::Label;
 use crate::{Context, Error, Memory, Result, ensure, fail, lock, now};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -39,6 +39,8 @@ pub struct Event {
     pub(crate) ride: OnceLock<Ride>,
     pub(crate) label: OnceLock<Box<Label>>,
     tag: OnceLock<Tag>,
+    /// The failures of the other queues that its command waits for.
+    sources: OnceLock<Box<[Failure]>>,
 }
 
 enum Owner {
@@ -77,6 +79,7 @@ impl Event {
             ride,
             label,
             tag: OnceLock::new(),
+            sources: OnceLock::new(),
         }
     }
 
@@ -100,6 +103,14 @@ impl Event {
         let (times, uses) = (Some([now(), 0, 0, 0].map(AtomicU64::new)), Mutex::new(uses));
         let event = Self::new(Owner::Queue(line), command_type, CL_QUEUED);
         Arc::new(Self { times, uses, unprofiled: true, ..event })
+    }
+
+    /// Notes the other queues from which a failure could reach the command.
+    pub(crate) fn follow<'a>(&self, sources: impl Iterator<Item = &'a Failure>) {
+        let mut sources = sources.peekable();
+        if sources.peek().is_some() {
+            self.sources.get_or_init(|| sources.cloned().collect());
+        }
     }
 
     pub(crate) fn with_uses<T>(&self, read: impl FnOnce(&[Arc<Memory>]) -> T) -> T {
@@ -371,6 +382,9 @@ impl Progress for Event {
             line.pulse.store(true, Relaxed);
         }
         self.let_go();
+        if let (Err(DeviceError::WaitFailed), Some(line)) = (&outcome, self.line()) {
+            self.sources.get().into_iter().flatten().for_each(|source| line.inherit(source));
+        }
         self.advance(match (outcome, self.line()) {
             (Ok(()), _) => CL_COMPLETE,
             (Err(error), Some(line)) if error != DeviceError::WaitFailed => line.fail(error).code,

@@ -22,6 +22,7 @@ mod memory;
 mod program;
 mod qualifiers;
 mod queue;
+mod repeat;
 mod sampler;
 mod shape;
 mod shared;

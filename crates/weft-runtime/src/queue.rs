@@ -3,6 +3,7 @@
 use crate::coherence::{Site, Touch};
 use crate::fusion::{Candidate, Cause, Window};
 use crate::hold::Pending;
+use crate::repeat::{Call, Told};
 use crate::{Context, Error, Event, Memory, Result, ensure, lock};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -47,11 +48,13 @@ pub(crate) struct Line {
     pub(crate) number: u64,
     pub(crate) stream: Arc<dyn Stream>,
     /// The first failure on the device that the application has not been told of.
-    failure: Arc<Mutex<Option<Error>>>,
+    failure: Failure,
     /// Set whenever a command ends.
     pub(crate) pulse: Arc<AtomicBool>,
     pub(crate) window: Weak<Window>,
 }
+
+pub(crate) type Failure = Arc<Mutex<Option<Error>>>;
 
 /// How a command is ordered among the others in its queue.
 #[derive(Clone, Copy)]
@@ -71,20 +74,7 @@ struct Order {
     count: u32,
     /// The last command whose number was a multiple of [`STRIDE`].
     milestone: Option<Arc<Event>>,
-    /// The last command, if it told of an earlier one's failure. PyOpenCL silently repeats a call
-    /// that runs out of resources, and must not then get results that were never made.
-    told: Option<(Call, Error)>,
-}
-
-/// A blocking transfer or map: its type, and the address of its object if it has one.
-#[derive(PartialEq)]
-struct Call(cl_command_type, Option<usize>);
-
-impl Call {
-    fn of(event: &Event) -> Option<Self> {
-        let object = event.with_uses(|uses| uses.first().map(|object| Arc::as_ptr(object).addr()));
-        Some(Self(event.command_type(), object)).filter(|call| call.0 != CL_COMMAND_MARKER)
-    }
+    told: Told,
 }
 
 impl Queue {
@@ -172,7 +162,8 @@ impl Queue {
     pub fn finish(&self) -> Result {
         crate::calls::check_may_block()?;
         let (gate, open) = {
-            let order = lock(&self.order);
+            let mut order = lock(&self.order);
+            order.told.next(CL_COMMAND_MARKER, None);
             (order.gate.clone(), order.open.clone())
         };
         self.window.iter().for_each(|window| window.flush(Cause::Wait, gate.as_deref()));
@@ -215,10 +206,16 @@ impl Queue {
         let is_foreign = |line: &Line| !Weak::ptr_eq(&line.window, &self.line.window);
         let foreign = waits.iter().filter(|wait| wait.line().is_some_and(is_foreign));
         foreign.for_each(|wait| wait.close_window(Cause::Elsewhere));
-        let call = blocking.then(|| Call::of(event)).flatten();
+        event.follow(
+            waits
+                .iter()
+                .filter_map(|wait| wait.line())
+                .map(|line| &line.failure)
+                .filter(|failure| !Arc::ptr_eq(failure, &self.line.failure)),
+        );
+        let call = blocking.then(|| Call::of(event, &command)).flatten();
         let mut order = lock(&self.order);
-        if let Some((_, error)) = order.told.take().filter(|(told, _)| Some(told) == call.as_ref())
-        {
+        if let Some(error) = order.told.next(event.command_type(), call.as_ref()) {
             return Err(error);
         }
         let milestone = order.add(event, fence, &self.line, &mut waits);
@@ -238,7 +235,7 @@ impl Queue {
             if event.status() != CL_COMPLETE {
                 let error = self.line.take_failure().unwrap_or((&DeviceError::WaitFailed).into());
                 if earlier.iter().any(|wait| wait.status() < CL_COMPLETE) {
-                    lock(&self.order).told = call.map(|call| (call, error));
+                    lock(&self.order).told.note(call, error);
                 }
                 return Err(error);
             }
@@ -316,6 +313,13 @@ impl Line {
         let error = self.context.report(error);
         lock(&self.failure).get_or_insert(error);
         error
+    }
+
+    /// Takes on the failure of another queue that a command waited for, while that is still news.
+    pub(crate) fn inherit(&self, theirs: &Failure) {
+        let error = *lock(theirs);
+        let mut own = lock(&self.failure);
+        *own = own.or(error);
     }
 
     pub(crate) fn take_failure(&self) -> Option<Error> {

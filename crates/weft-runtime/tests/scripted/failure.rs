@@ -3,7 +3,7 @@
 use crate::device::Rig;
 use weft_device::DeviceError;
 use weft_khronos::*;
-use weft_runtime::Event;
+use weft_runtime::{Event, Memory, Queue};
 
 const WAIT_FAILED: cl_int = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
 
@@ -69,4 +69,45 @@ fn a_map_that_gets_no_memory_fails_and_is_not_counted() {
     let mapped = rig.queue.after(vec![]).unwrap().map_buffer(&rig.buffer, CL_MAP_READ, 0, 8);
     assert_eq!(mapped.err().unwrap().code, CL_MEM_OBJECT_ALLOCATION_FAILURE);
     assert_eq!(rig.buffer.map_count(), 0);
+}
+
+#[test]
+fn a_failure_passes_to_a_queue_that_waits_for_it_but_a_user_events_does_not() {
+    let rig = Rig::new(0);
+    let (other, gate) = (Queue::new(rig.context.clone(), 0).unwrap(), rig.user_event());
+    rig.command_on(&other, 2, &[&rig.command(1, &[gate.event()])]);
+    gate.set(-1).unwrap();
+    assert_eq!(other.finish(), Ok(()));
+
+    rig.command_on(&other, 4, &[&rig.command(3, &[])]);
+    rig.script.take().finish(Err(DeviceError::OutOfMemory));
+    rig.script.drain();
+    let behind = rig.command_on(&other, 5, &[]);
+    assert_eq!(other.finish().unwrap_err().code, CL_MEM_OBJECT_ALLOCATION_FAILURE);
+    assert_eq!((behind.poll(), other.finish()), (WAIT_FAILED, Ok(())));
+}
+
+#[test]
+fn only_a_repeat_of_the_call_that_told_of_a_failure_fails_again() {
+    let rig = Rig::new(0);
+    let fill = |buffer| {
+        let next = rig.queue.after(vec![]).unwrap().blocking(true);
+        next.fill_buffer(buffer, &[0], 0, 1).map(drop).map_err(|error| error.code)
+    };
+    let tell = || {
+        rig.command(1, &[]);
+        rig.script.take().finish(Err(DeviceError::OutOfMemory));
+        assert_eq!(fill(&rig.buffer), Err(CL_MEM_OBJECT_ALLOCATION_FAILURE));
+    };
+    tell();
+    std::thread::scope(|scope| scope.spawn(|| fill(&rig.buffer)).join().unwrap()).unwrap();
+    assert_eq!(
+        [(); 2].map(|()| fill(&rig.buffer)),
+        [Err(CL_MEM_OBJECT_ALLOCATION_FAILURE), Ok(())]
+    );
+    tell();
+    let another = Memory::buffer(&rig.context, 0, 256, None).unwrap();
+    assert_eq!([&another, &rig.buffer].map(fill), [Ok(()); 2]);
+    tell();
+    assert_eq!((rig.queue.finish(), fill(&rig.buffer)), (Ok(()), Ok(())));
 }
