@@ -317,7 +317,10 @@ impl Shared {
         **hold = None;
         let mut ledger = lock(&self.ledger);
         let message = format!("lost the server {}: {why}", ledger.server);
-        self.log.warn(format_args!("{message}"));
+        // A server that has been told of the session's end may hang up first.
+        if !ledger.closing {
+            self.log.warn(format_args!("{message}"));
+        }
         ledger.abandon(DeviceError::Failed(message));
     }
 
