@@ -57,7 +57,6 @@ fn a_sequence_that_repeats_is_fused_and_goes_without_a_flush() {
 
 #[test]
 fn a_device_beside_the_host_starts_on_what_no_later_command_can_join() {
-    const WORDS: usize = 4 << 20;
     require!(!matches!(target(), Target::Cpu | Target::Passthrough));
     let log = || std::fs::read_to_string(std::env::var_os("TEST_LOG").unwrap()).unwrap();
     if Child::role().is_none() {
@@ -67,13 +66,21 @@ fn a_device_beside_the_host_starts_on_what_no_later_command_can_join() {
         let status = command.stderr(std::fs::File::create(&path).unwrap()).output().unwrap().status;
         return assert!(status.success(), "{}", std::fs::read_to_string(path).unwrap());
     }
-    let (kernels, start) = (Kernels::new(""), Instant::now());
-    let words = if target() == Target::Remote { WORDS / 128 } else { WORDS };
+    // On a busy machine the fused kernel may measure slower, and that context then drops it.
+    let start = Instant::now();
+    while !sends_ahead(|| log().contains("go ahead")) {
+        assert!(start.elapsed() < PATIENCE, "nothing went ahead:\n{}", log());
+    }
+}
+
+/// Whether a fresh context comes to send commands ahead, and still fuses them.
+fn sends_ahead(has_learnt: impl Fn() -> bool) -> bool {
+    let (kernels, words) =
+        (Kernels::new(""), if target() == Target::Remote { 32 << 10 } else { 4 << 20 });
     let mut run = kernels.run();
     let [a, b] = [(); 2].map(|()| run.cl.context.buffer_from(&vec![0_u32; words + 1]).unwrap());
-    for round in 0_u32.. {
-        assert!(start.elapsed() < PATIENCE, "nothing went ahead:\n{}", log());
-        let was_learnt = log().contains("go ahead");
+    (0..300).any(|round: u32| {
+        let had_learnt = has_learnt();
         run.queue.fill(&a, round).and_then(|()| run.queue.finish()).unwrap();
         for (name, out, input) in [("twice", &b, &a), ("twice", &b, &b), ("next", &a, &b)].repeat(2)
         {
@@ -83,11 +90,8 @@ fn a_device_beside_the_host_starts_on_what_no_later_command_can_join() {
         let (sizes, mut first) = (run.sizes(), [0]);
         run.queue.read_into(&a, 0, &mut first).unwrap();
         assert_eq!(first, [16 * round + 15]);
-        // What goes ahead is still fused.
-        if was_learnt && sizes[..2] == [2, 2] {
-            break;
-        }
-    }
+        had_learnt && sizes[..2] == [2, 2]
+    })
 }
 
 #[test]
