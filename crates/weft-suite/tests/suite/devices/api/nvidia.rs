@@ -42,16 +42,16 @@ fn inline_ptx_runs_and_its_errors_are_reported() {
     assert!(cl.queue.finish().is_err());
 }
 
-/// A context on `device`, and all that its callback has been told.
+/// A context on `device`, and all that such contexts' callbacks have been told.
 pub fn listening(device: Device) -> (Context, &'static Mutex<String>) {
     extern "C" fn note(text: *const c_char, _: *const c_void, _: usize, data: *mut c_void) {
         // SAFETY: the driver passes a C string.
         let text = unsafe { CStr::from_ptr(text) }.to_string_lossy();
         passed::<Mutex<String>>(data).lock().unwrap().push_str(&text);
     }
-    let told = &*Box::leak(Box::default());
-    let made = make!(device, clCreateContext(null(), 1, &device.raw(), Some(note), input(told)));
-    (own!(Context, made.unwrap()), told)
+    static TOLD: Mutex<String> = Mutex::new(String::new());
+    let made = make!(device, clCreateContext(null(), 1, &device.raw(), Some(note), input(&TOLD)));
+    (own!(Context, made.unwrap()), &TOLD)
 }
 
 #[test]
