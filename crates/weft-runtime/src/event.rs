@@ -3,8 +3,9 @@
 use crate::callbacks::CallbackThread;
 use crate::fusion::{Cause, Ride};
 use crate::hold::{self, Held};
-use crate::queue::{Failure, Line};
+use crate::queue::Line;
 use crate::trace::Label;
+use crate::untold::Untold;
 use crate::{Context, Error, Memory, Result, ensure, fail, lock, now};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64};
@@ -40,7 +41,7 @@ pub struct Event {
     pub(crate) label: OnceLock<Box<Label>>,
     tag: OnceLock<Tag>,
     /// The failures of the other queues that its command waits for.
-    sources: OnceLock<Box<[Failure]>>,
+    sources: OnceLock<Vec<Arc<Untold>>>,
 }
 
 enum Owner {
@@ -106,10 +107,13 @@ impl Event {
     }
 
     /// Notes the other queues from which a failure could reach the command.
-    pub(crate) fn follow<'a>(&self, sources: impl Iterator<Item = &'a Failure>) {
-        let mut sources = sources.peekable();
-        if sources.peek().is_some() {
-            self.sources.get_or_init(|| sources.cloned().collect());
+    pub(crate) fn follow(&self, waits: &[Arc<Self>]) {
+        let is_own =
+            |other: &Line| self.line().is_some_and(|own| Arc::ptr_eq(&own.failure, &other.failure));
+        let others = waits.iter().filter_map(|wait| wait.line()).filter(|line| !is_own(line));
+        let sources: Vec<_> = others.map(|line| line.failure.clone()).collect();
+        if !sources.is_empty() {
+            self.sources.get_or_init(|| sources);
         }
     }
 
@@ -171,7 +175,7 @@ impl Event {
         self.close_window(Cause::Poll);
         let status = self.status();
         if status < 0 {
-            self.line().and_then(Line::take_failure);
+            self.line().and_then(|line| line.failure.take());
         }
         status
     }
@@ -383,7 +387,11 @@ impl Progress for Event {
         }
         self.let_go();
         if let (Err(DeviceError::WaitFailed), Some(line)) = (&outcome, self.line()) {
-            self.sources.get().into_iter().flatten().for_each(|source| line.inherit(source));
+            self.sources
+                .get()
+                .into_iter()
+                .flatten()
+                .for_each(|source| line.failure.inherit(source));
         }
         self.advance(match (outcome, self.line()) {
             (Ok(()), _) => CL_COMPLETE,

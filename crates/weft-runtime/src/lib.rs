@@ -28,6 +28,7 @@ mod shape;
 mod shared;
 mod sub_groups;
 mod trace;
+mod untold;
 
 pub use clock::now;
 pub use command_buffer::{CommandBuffer, Dispatch};

@@ -4,6 +4,7 @@ use crate::coherence::{Site, Touch};
 use crate::fusion::{Candidate, Cause, Window};
 use crate::hold::Pending;
 use crate::repeat::{Call, Told};
+use crate::untold::Untold;
 use crate::{Context, Error, Event, Memory, Result, ensure, lock};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -47,14 +48,11 @@ pub(crate) struct Line {
     /// The queue's place among those that the process has made, from 1.
     pub(crate) number: u64,
     pub(crate) stream: Arc<dyn Stream>,
-    /// The first failure on the device that the application has not been told of.
-    failure: Failure,
+    pub(crate) failure: Arc<Untold>,
     /// Set whenever a command ends.
     pub(crate) pulse: Arc<AtomicBool>,
     pub(crate) window: Weak<Window>,
 }
-
-pub(crate) type Failure = Arc<Mutex<Option<Error>>>;
 
 /// How a command is ordered among the others in its queue.
 #[derive(Clone, Copy)]
@@ -168,7 +166,7 @@ impl Queue {
         };
         self.window.iter().for_each(|window| window.flush(Cause::Wait, gate.as_deref()));
         gate.iter().chain(&open).for_each(Event::wait);
-        self.line.take_failure().map_or(Ok(()), Err)
+        self.line.failure.take().map_or(Ok(()), Err)
     }
 
     pub(crate) fn event(&self, kind: cl_command_type, uses: Vec<Arc<Memory>>) -> Arc<Event> {
@@ -206,13 +204,7 @@ impl Queue {
         let is_foreign = |line: &Line| !Weak::ptr_eq(&line.window, &self.line.window);
         let foreign = waits.iter().filter(|wait| wait.line().is_some_and(is_foreign));
         foreign.for_each(|wait| wait.close_window(Cause::Elsewhere));
-        event.follow(
-            waits
-                .iter()
-                .filter_map(|wait| wait.line())
-                .map(|line| &line.failure)
-                .filter(|failure| !Arc::ptr_eq(failure, &self.line.failure)),
-        );
+        event.follow(&waits);
         let call = blocking.then(|| Call::of(event, &command)).flatten();
         let mut order = lock(&self.order);
         if let Some(error) = order.told.next(event.command_type(), call.as_ref()) {
@@ -233,7 +225,7 @@ impl Queue {
         if blocking {
             event.wait();
             if event.status() != CL_COMPLETE {
-                let error = self.line.take_failure().unwrap_or((&DeviceError::WaitFailed).into());
+                let error = self.line.failure.take().unwrap_or((&DeviceError::WaitFailed).into());
                 if earlier.iter().any(|wait| wait.status() < CL_COMPLETE) {
                     lock(&self.order).told.note(call, error);
                 }
@@ -258,7 +250,7 @@ impl Order {
         // succeed on results that were never made.
         let matters = |earlier: &Arc<Event>| match earlier.status() {
             CL_COMPLETE => false,
-            ..0 => lock(&line.failure).is_some(),
+            ..0 => line.failure.exists(),
             _ => true,
         };
         waits.extend(self.gate.iter().filter(|gate| matters(gate)).cloned());
@@ -311,19 +303,8 @@ impl Line {
     /// Reports a command's failure, and keeps it for the application's next blocking call.
     pub(crate) fn fail(&self, error: DeviceError) -> Error {
         let error = self.context.report(error);
-        lock(&self.failure).get_or_insert(error);
+        self.failure.note(error);
         error
-    }
-
-    /// Takes on the failure of another queue that a command waited for, while that is still news.
-    pub(crate) fn inherit(&self, theirs: &Failure) {
-        let error = *lock(theirs);
-        let mut own = lock(&self.failure);
-        *own = own.or(error);
-    }
-
-    pub(crate) fn take_failure(&self) -> Option<Error> {
-        lock(&self.failure).take()
     }
 }
 

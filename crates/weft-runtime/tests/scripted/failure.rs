@@ -85,6 +85,13 @@ fn a_failure_passes_to_a_queue_that_waits_for_it_but_a_user_events_does_not() {
     let behind = rig.command_on(&other, 5, &[]);
     assert_eq!(other.finish().unwrap_err().code, CL_MEM_OBJECT_ALLOCATION_FAILURE);
     assert_eq!((behind.poll(), other.finish()), (WAIT_FAILED, Ok(())));
+
+    // Once the first queue has told of it, both work again.
+    rig.command_on(&other, 7, &[&rig.command(6, &[])]);
+    rig.script.drain();
+    assert!(rig.queue.finish().is_err());
+    let fresh = rig.command_on(&other, 8, &[]);
+    assert_eq!((other.finish(), fresh.poll()), (Ok(()), CL_COMPLETE));
 }
 
 #[test]
