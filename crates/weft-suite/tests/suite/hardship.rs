@@ -60,7 +60,11 @@ fn a_launch_that_could_not_get_its_code_gets_it_the_next_time() {
     }
     cl.queue.run(&kernel, &[&buffer], Range::new([1])).unwrap();
     // PyOpenCL makes the second call itself, and would take its old bytes for the result.
-    let read = || cl.queue.read::<i32>(&buffer).map_err(|error| error.code());
+    let mut host = [0];
+    let mut read = || {
+        let outcome = cl.queue.read_into(&buffer, 0, &mut host);
+        outcome.map(|()| host.to_vec()).map_err(|error| error.code())
+    };
     assert_eq!(
         [read(), read(), read()],
         [Err(CL_OUT_OF_RESOURCES), Err(CL_OUT_OF_RESOURCES), Ok(vec![1])]
