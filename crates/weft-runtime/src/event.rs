@@ -203,9 +203,7 @@ impl Event {
     /// A time by which a profiled command had surely ended. Its profile may come from another
     /// clock, and put the end earlier than it was.
     pub fn ended_by(&self) -> Option<u64> {
-        (self.times.is_some() && self.status() == CL_COMPLETE)
-            .then(|| self.reported.load(Relaxed))
-            .filter(|&time| time > 0)
+        (self.status() == CL_COMPLETE).then(|| self.reported.load(Relaxed)).filter(|&time| time > 0)
     }
 
     /// Calls `call` once the event reaches `status`, with that status or with its error.

@@ -45,7 +45,7 @@ pub fn compile(source: &Source, goal: Goal, directory: Option<&[u8]>) -> Result<
 pub fn link(inputs: &[Bitcode], goal: Goal) -> Result<Reply, String> {
     let mut modules = inputs.iter().map(|input| {
         let module = Module::parse(&input.0)?;
-        module.verify().map(|()| blocks::keep_to_unit(&module)).map(|()| module)
+        module.verify().map(|()| module).inspect(blocks::keep_to_unit)
     });
     let program = modules.next().ok_or("error: there is nothing to link\n")??;
     for module in modules {

@@ -5,20 +5,14 @@
 //! any type into one table.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use spirv::Op;
 
 const HEADER_WORDS: usize = 5;
 
 /// The place in the header of the first id that is not used.
 const BOUND: usize = 3;
 
-const TYPE_ARRAY: u32 = 28;
-const TYPE_STRUCT: u32 = 30;
-const TYPE_POINTER: u32 = 32;
-const CONSTANT_COMPOSITE: u32 = 44;
-const SPEC_CONSTANT_COMPOSITE: u32 = 51;
-const SPEC_CONSTANT_OP: u32 = 52;
-const IN_BOUNDS_PTR_ACCESS_CHAIN: u32 = 70;
-const BITCAST: u32 = 124;
+const CHAIN: u32 = Op::InBoundsPtrAccessChain as u32;
 
 #[derive(Default)]
 struct Mender {
@@ -37,23 +31,26 @@ pub fn mend(module: &[u8]) -> Vec<u8> {
     while let Some(&first) = rest.first() {
         let instruction;
         (instruction, rest) = rest.split_at((first >> 16).max(1) as usize);
-        mender.take(first & 0xffff, &instruction[1..]);
+        match Op::from_u32(first & 0xffff) {
+            Some(op) => mender.take(op, &instruction[1..]),
+            None => mender.words.extend(instruction),
+        }
     }
     mender.words.into_iter().flat_map(u32::to_le_bytes).collect()
 }
 
 impl Mender {
-    fn take(&mut self, op: u32, operands: &[u32]) {
+    fn take(&mut self, op: Op, operands: &[u32]) {
         match (op, operands) {
-            (TYPE_ARRAY, &[id, element, _]) => drop(self.members.insert(id, vec![element])),
-            (TYPE_STRUCT, [id, members @ ..]) => drop(self.members.insert(*id, members.into())),
-            (TYPE_POINTER, [id, ..]) => drop(self.pointer_types.insert(*id)),
-            (SPEC_CONSTANT_OP, &[ty, id, chain @ IN_BOUNDS_PTR_ACCESS_CHAIN, base, _, offset]) => {
+            (Op::TypeArray, &[id, element, _]) => drop(self.members.insert(id, vec![element])),
+            (Op::TypeStruct, [id, members @ ..]) => drop(self.members.insert(*id, members.into())),
+            (Op::TypePointer, [id, ..]) => drop(self.pointer_types.insert(*id)),
+            (Op::SpecConstantOp, &[ty, id, CHAIN, base, _, offset]) => {
                 // Its own type is that of a pointer to bytes.
                 let bytes = self.cast(base, ty);
-                return self.put(op, &[ty, id, chain, bytes, offset]);
+                return self.put(op, &[ty, id, CHAIN, bytes, offset]);
             }
-            (CONSTANT_COMPOSITE, [ty, id, parts @ ..])
+            (Op::ConstantComposite, [ty, id, parts @ ..])
                 if parts.iter().any(|part| self.computed.contains(part)) =>
             {
                 let (types, mut mended) = (self.members.get(ty).cloned(), vec![*ty, *id]);
@@ -65,7 +62,7 @@ impl Mender {
                         types.next().filter(is_address).map_or(part, |ty| self.cast(part, ty)),
                     );
                 }
-                return self.put(SPEC_CONSTANT_COMPOSITE, &mended);
+                return self.put(Op::SpecConstantComposite, &mended);
             }
             _ => {}
         }
@@ -75,15 +72,15 @@ impl Mender {
     fn cast(&mut self, pointer: u32, ty: u32) -> u32 {
         let id = self.words[BOUND];
         self.words[BOUND] += 1;
-        self.put(SPEC_CONSTANT_OP, &[ty, id, BITCAST, pointer]);
+        self.put(Op::SpecConstantOp, &[ty, id, Op::Bitcast as u32, pointer]);
         id
     }
 
-    fn put(&mut self, op: u32, operands: &[u32]) {
-        if let (SPEC_CONSTANT_OP | SPEC_CONSTANT_COMPOSITE, [_, id, ..]) = (op, operands) {
+    fn put(&mut self, op: Op, operands: &[u32]) {
+        if let (Op::SpecConstantOp | Op::SpecConstantComposite, [_, id, ..]) = (op, operands) {
             self.computed.insert(*id);
         }
-        self.words.push((operands.len() as u32 + 1) << 16 | op);
+        self.words.push((operands.len() as u32 + 1) << 16 | op as u32);
         self.words.extend(operands);
     }
 }

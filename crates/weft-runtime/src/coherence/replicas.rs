@@ -56,8 +56,7 @@ impl Replicas {
     }
 
     pub(super) fn of(storage: &Arc<dyn Storage>) -> Option<Arc<Self>> {
-        Self::behind(storage)
-            .and_then(|_| (storage.clone() as Arc<dyn Any + Send + Sync>).downcast().ok())
+        (storage.clone() as Arc<dyn Any + Send + Sync>).downcast().ok()
     }
 
     pub(super) fn behind(storage: &Arc<dyn Storage>) -> Option<&Self> {

@@ -151,10 +151,10 @@ impl<'a> Origins<'a> {
     }
 
     fn argument(&self, b: &Builder, index: i64) -> Origin {
-        let load = |ty: Type, base: Value, offset: i64| load_unchecked(b, ty, base, offset);
         let launch = self.item.param(Input::Launch);
-        let bounds = load(launch.ty(), launch, offset_of!(Launch, bounds) as i64);
-        let [offset, size] = [0, 8].map(|field| load(Type::int(64), bounds, 16 * index + field));
+        let bounds = load_unchecked(b, launch.ty(), launch, offset_of!(Launch, bounds) as i64);
+        let [offset, size] =
+            [0, 8].map(|field| load_unchecked(b, Type::int(64), bounds, 16 * index + field));
         Origin { object: Value::i64(index), offset, size }
     }
 }
